@@ -26,7 +26,7 @@ def main() -> None:
     tables = [vivoseg.measure_larvae(side, second_view=top).larvae for side, top in pairs]
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "phenotypes.json")
-        vivoseg.train_classifier(pd.concat(tables).assign(**{"class": names}), model="svm").classifier.save(
+        vivoseg.train_classifier(pd.concat(tables).assign(**{"class": names}), method="svm").classifier.save(
             file
         )
         theirs = best_seconds(lambda: [paper_steps(view) for pair in pairs for view in pair], 1)

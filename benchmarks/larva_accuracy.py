@@ -100,7 +100,7 @@ def classes() -> None:
     for name, part in halves(listed).items():
         own, scores = [tables[at] for at in part.index], []
         for seed in range(3):
-            calls = vivoseg.train_classifier(own, samples=part, model="svm", seed=seed).held_out
+            calls = vivoseg.train_classifier(own, samples=part, method="svm", seed=seed).held_out
             scores.append((calls["class"] == calls["predicted_class"]).sum() / len(part))
         row(name, len(part), sum(table.empty for table in own), np.mean(scores), min(scores))
 
@@ -116,7 +116,7 @@ def simulated(first_seed: int, count: int, with_paper: bool) -> None:
 
     def errors(names: tuple[str, ...], features: str | None = None) -> int:
         table = pd.concat([tables[name] for name in names])
-        calls = vivoseg.train_classifier(table, model="svm", features=features).held_out
+        calls = vivoseg.train_classifier(table, method="svm", features=features).held_out
         return count * len(names) - int((calls["class"] == calls["predicted_class"]).sum())
 
     header(

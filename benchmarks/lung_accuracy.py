@@ -23,10 +23,10 @@ STEPS: dict[str, dict[str, object]] = {
     "CRF": {"crf": True},
     "bridge 5 mm": {"bridge": 5},
     "connect 2 mm": {"connect": 2},
-    "prune 3 mm": {"prune": 3},
+    "prune 3 mm": {"prune_length": 3},
     "keep the 4 largest": {"keep_largest": 4},
     "connect, keep 4": {"connect": 2, "keep_largest": 4},
-    "all": {"crf": True, "bridge": 5, "connect": 2, "prune": 3, "keep_largest": 4},
+    "all": {"crf": True, "bridge": 5, "connect": 2, "prune_length": 3, "keep_largest": 4},
 }
 CONDITIONS: dict[str, dict[str, object]] = {
     "larger chest": {"shape": (200, 256, 352)},

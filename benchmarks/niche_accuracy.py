@@ -42,7 +42,7 @@ def vessel_segments(marrow: Marrow, found: object, paper_s: bool) -> pd.DataFram
     result = vivoseg.measure_objects(
         marrow.image,
         channel=4,
-        segments="slices" if paper_s else "tiles",
+        pieces="slices" if paper_s else "tiles",
         region=~np.asarray(marrow.bone),
         **cut,
     )
@@ -51,7 +51,7 @@ def vessel_segments(marrow: Marrow, found: object, paper_s: bool) -> pd.DataFram
 
 
 def score(title: str, tables: list[pd.DataFrame], model: str, names: tuple[str, ...], path: Path) -> None:
-    trained = vivoseg.train_classifier(tables[:6], model=model)
+    trained = vivoseg.train_classifier(tables[:6], method=model)
     trained.classifier.save(path)
     called = vivoseg.classify(pd.concat(tables[6:]), classifier=path).classes
     right = called["predicted_class"] == called["class"]
@@ -97,9 +97,7 @@ def main() -> None:
         vessels: dict[str, list[pd.DataFrame]] = {"Vessels, lh-seg's segments": [], "Vessels, tiles": []}
         dye = []
         for marrow in marrows:
-            found = vivoseg.lh_seg(
-                marrow.image, channel=4, preset="vessel", automatic=True, keep_segments=True
-            )
+            found = vivoseg.lh_seg(marrow.image, channel=4, preset="vessel", automatic=True, segments=True)
             for tables, paper_s in zip(vessels.values(), (True, False), strict=True):
                 tables.append(vessel_segments(marrow, found, paper_s))
             found = vivoseg.lh_seg(marrow.image, channel=1, preset="hsc", automatic=True)

@@ -25,7 +25,7 @@ setBatchMode(false);
 
 run("Batch (VivoSeg)", "operation=measure-larvae input=&examples output=&measured");
 tables = measured + "/*_larvae.csv";
-run("Batch (VivoSeg)", "operation=train-classifier input=&tables output=&model model=svm");
+run("Batch (VivoSeg)", "operation=train-classifier input=&tables output=&model method=svm");
 
 run("Make Phantom (VivoSeg)", "kind=larva shape=100,512 show_figures=false phenotype=ptu seed=9");
 selectImage("make-phantom_image");

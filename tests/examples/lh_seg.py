@@ -6,7 +6,7 @@ def _dye():
 
 
 def lh_seg(folder):
-    return [_dye()], {"keep_segments": True, "keep_mdn": True}
+    return [_dye()], {"segments": True, "mdn": True}
 
 
 def preview_lh_seg(folder):

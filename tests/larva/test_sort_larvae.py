@@ -35,7 +35,7 @@ def study(tmp_path_factory):
             photograph(folder / "raw" / phenotype, f"fish{seed}", phenotype, seed)
     assert len(vivoseg.run_batch("measure-larvae", folder / "raw", folder / "measured").outcomes) == 12
     tables, features = folder / "measured/*_larvae.csv", "head_histogram_difference,pigment_head"
-    run = vivoseg.run_batch("train-classifier", tables, folder / "model", model="svm", features=features)
+    run = vivoseg.run_batch("train-classifier", tables, folder / "model", method="svm", features=features)
     assert not run.failed
     return folder
 

@@ -32,7 +32,7 @@ def trained(folder, tables=None, **options):
 
 @pytest.mark.parametrize("model", ["tree", "svm"])
 def test_a_saved_classifier_calls_new_objects(model, tmp_path):
-    result = vivoseg.train_classifier(clouds(), model=model)
+    result = vivoseg.train_classifier(clouds(), method=model)
     assert result.summary["accuracy"] > 0.95 and result.confusion.iloc[:, 1:].sum(axis=1).tolist() == [30] * 3
     for figure in filter(None, (result.matrix, result.tree)):
         figure.save(tmp_path / "figure.png")
@@ -59,7 +59,7 @@ def test_the_models_decide_as_scikit_learn_does():
 
 def test_the_svm_s_confidence_is_about_its_accuracy(tmp_path):
     new = clouds(3000, seed=1, apart=2)
-    called = vivoseg.classify(new, classifier=trained(tmp_path, clouds(240, apart=2), model="svm")).classes
+    called = vivoseg.classify(new, classifier=trained(tmp_path, clouds(240, apart=2), method="svm")).classes
     assert called["confidence"].mean() == pytest.approx(
         (called["predicted_class"] == new["class"]).mean(), abs=0.07
     )

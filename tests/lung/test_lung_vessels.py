@@ -58,5 +58,5 @@ def test_shuffled_compressed_dicom_with_a_scout_gives_the_same(chest, tmp_path):
     mask = vivoseg.read(out / "scan_mask.nii.gz")
     np.testing.assert_array_equal(np.asarray(mask) > 0, vivoseg.segment_lung_vessels(chest.image).mask)
     assert (out / "scan_tree.png").exists()
-    assert pd.read_csv(out / "scan_calibres.csv")["share"].sum() == pytest.approx(1, abs=1e-3)
+    assert pd.read_csv(out / "scan_calibres.csv")["fraction"].sum() == pytest.approx(1, abs=1e-3)
     assert len(vivoseg.measure_vessels(mask).segments) > 20

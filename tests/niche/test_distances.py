@@ -41,7 +41,7 @@ def test_distances_between_balls_are_within_a_voxel(spacing):
         direction, apart = random.normal(size=3), random.uniform(11.5, 17)
         cell = np.linalg.norm(grid - 22.3 - apart * direction / np.linalg.norm(direction), axis=-1) <= 4
         found = vivoseg.niche_distances(
-            image(cell, spacing), other=image(target, spacing), other_names="nerve", draws=19
+            image(cell, spacing), others=image(target, spacing), other_names="nerve", draws=19
         )
         assert found.distances["nerve_edge_um"][0] == pytest.approx(apart - 11, abs=max(spacing))
         assert found.distances["nerve_centre_um"][0] == pytest.approx(apart - 7, abs=max(spacing))
@@ -79,7 +79,7 @@ def test_single_cells_near_bone_show_only_when_pooled(tmp_path):
     random = np.random.default_rng(0)
     cells = [image(ball((random.uniform(2, 7), random.uniform(4, 24), 8))) for _ in range(12)]
     sheet = pd.DataFrame({"Mouse": ["m1"] * 6 + ["M2", "M2 "] * 3 + ["m3"]})
-    result = run([*cells, image(0 * X)], samples=sheet, group="mouse")
+    result = run([*cells, image(0 * X)], samples=sheet, animal="mouse")
     bone = result.animals.query("component == 'bone'")
     assert bone["animal"].tolist() == ["m1", "M2", "m3", "(all)"] and bone["cells"].tolist() == [6, 6, 0, 12]
     assert bone["p_closer"].max() < 0.01 < 0.05 < run(cells[:1]).summary["bone_p_value"]
@@ -90,7 +90,7 @@ def test_single_cells_near_bone_show_only_when_pooled(tmp_path):
 def test_random_cells_keep_to_the_marrow_space():
     cell, roof = ball((7, 14, 9)), Z == 4
     assert run([image(cell)], marrow=image(X < 13)).distances["bone_random_um"][0] < 3
-    below = vivoseg.niche_distances(image(cell), bone=image(roof), other=image(Z == 0))
+    below = vivoseg.niche_distances(image(cell), bone=image(roof), others=image(Z == 0))
     assert below.distances["other_random_um"][0] >= 8
     within = run([image(ndimage.binary_erosion(VESSEL))])
     assert not within.distances["in_test"][0] and np.isnan(within.summary["bone_p_value"])
@@ -102,7 +102,7 @@ def test_unfit_inputs_are_refused():
         vivoseg.niche_distances(cells)
     for options, message in (
         ({"samples": pd.DataFrame({"animal": ["a", None]})}, "no animal for"),
-        ({"samples": pd.DataFrame({"mouse": ["a", "b"]})}, "no column animal"),
+        ({"samples": pd.DataFrame({"group": ["a", "b"]})}, "no column of animals"),
         ({"bone": [image(BONE[1:])] * 2}, "9 x 28 x 28"),
         ({"bone": [image(X + 1)] * 2}, "no mask"),
     ):

@@ -92,9 +92,7 @@ def test_a_guessed_bit_depth_is_reported_and_a_wrong_one_refused(dye):
 @pytest.mark.parametrize("distance", [0, 6])
 def test_mdn_follows_its_definition_and_the_threshold_cuts_it(distance):
     plane = balls((40, 48), ((20, 20), 9, 120))
-    result = vivoseg.lh_seg(
-        plane, threshold=15, distance=distance, min_size=0, keep_segments=True, keep_mdn=True
-    )
+    result = vivoseg.lh_seg(plane, threshold=15, distance=distance, min_size=0, segments=True, mdn=True)
     segments, mdn = np.asarray(result.segments), np.asarray(result.mdn)
     smooth = ndimage.convolve(plane / 16, np.outer([1, 2, 1], [1, 2, 1]), mode="nearest")
     means = ndimage.mean(smooth, segments, segments)

@@ -87,8 +87,8 @@ def test_a_mask_is_numbered_and_huge_labels_are_kept():
 def test_vessel_segments_know_their_vessel_s_width_and_place():
     z, _, x = np.indices((24, 16, 64))
     mask = (np.hypot(z - 12, x - 14) < 10) | (np.hypot(z - 12, x - 50) < 3)
-    assert features(mask, segments="slices")["slice"].value_counts()[[4, 13]].tolist() == [1, 2]
-    tiles = features(mask, segments="tiles", region=np.ones_like(mask))
+    assert features(mask, pieces="slices")["slice"].value_counts()[[4, 13]].tolist() == [1, 2]
+    tiles = features(mask, pieces="tiles", region=np.ones_like(mask))
     assert tiles["voxels"].sum() == mask.sum() and tiles["voxels"].max() == 64
     np.testing.assert_allclose(tiles["width_px"], np.where(tiles["region_x"] < 0, 20, 6), atol=0.5)
     assert features(x + 1, foreground=mask)["voxels"].sum() == mask.sum()

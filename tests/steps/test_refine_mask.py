@@ -49,7 +49,7 @@ def test_bridging_goes_ahead_at_full_width_and_never_sideways(spacing):
 def test_pruning_takes_twigs_and_specks_and_spares_the_parent(spacing):
     tree = tubes(spacing, [(0, -30), (0, 30)], [(0, 10), (17, 10)])
     false = tubes(spacing, [(0, -10), (5.5, -10)], [(-12, 0), (-12, 0.5)], radius=1)
-    result = refined(tree | false, spacing, prune=8)
+    result = refined(tree | false, spacing, prune_length=8)
     assert result[tree].all()
     assert pieces(result) == 1
     assert result[false & ~tree].mean() < 0.25
@@ -68,7 +68,7 @@ def test_the_crf_moves_edges_to_the_image(soft):
 def test_an_empty_mask_stays_empty_and_the_crf_needs_its_image():
     empty = np.zeros((5, 8, 8), np.uint8)
     assert not refined(
-        empty, (1, 1, 1), crf=True, image=empty, bridge=2, connect=2, prune=2, keep_largest=1
+        empty, (1, 1, 1), crf=True, image=empty, bridge=2, connect=2, prune_length=2, keep_largest=1
     ).any()
     with pytest.raises(UsageError, match="give image"):
         vivoseg.refine_mask(empty, crf=True)

@@ -29,7 +29,7 @@ def test_bland_and_altmans_example():
     assert (row.lower_limit, row.upper_limit) == pytest.approx((-78.1, 73.9), abs=0.1)
     assert (row.pearson_r, row.pearson_p) == pytest.approx(tuple(stats.pearsonr(FLOW.mini, FLOW.large)))
     assert row.bias_p == pytest.approx(stats.ttest_rel(FLOW.mini, FLOW.large).pvalue)
-    assert result.variation.cov_percent[0] == pytest.approx(100 * stats.variation(FLOW.mini, ddof=1))
+    assert result.variation.cv_percent[0] == pytest.approx(100 * stats.variation(FLOW.mini, ddof=1))
 
 
 def test_shrout_and_fleisss_example():

@@ -30,13 +30,13 @@ def test_wide_and_long_tables_against_scipy(options, expected):
         compare_groups(WIDE, **options),
         compare_groups(LONG.sample(frac=1, random_state=1), **long_options),
     ):
-        assert (result.summary["statistic"], result.summary["p"]) == pytest.approx(tuple(expected)[:2])
+        assert (result.summary["statistic"], result.summary["p_value"]) == pytest.approx(tuple(expected)[:2])
 
 
 @pytest.mark.skipif("equal_var" not in stats.f_oneway.__doc__, reason="needs SciPy 1.16")
 def test_welchs_anova_against_scipy():
     found = compare_groups(WIDE.assign(c=WIDE.c[:6])).summary
-    assert (found["statistic"], found["p"]) == pytest.approx(
+    assert (found["statistic"], found["p_value"]) == pytest.approx(
         tuple(stats.f_oneway(A, B, C[:6], equal_var=False))
     )
 
@@ -51,7 +51,9 @@ def test_repeated_measures_anova_against_least_squares():
     roots = np.linalg.eigvalsh(contrasts @ np.cov(WIDE.T) @ contrasts.T)
     epsilon, f = roots.sum() ** 2 / (2 * roots @ roots), (without - error) / 2 / (error / 16)
     found = compare_groups(LONG, paired=True).summary
-    assert (found["statistic"], found["p"]) == pytest.approx((f, stats.f.sf(f, 2 * epsilon, 16 * epsilon)))
+    assert (found["statistic"], found["p_value"]) == pytest.approx(
+        (f, stats.f.sf(f, 2 * epsilon, 16 * epsilon))
+    )
     assert (found["n"], found["effect_size"]) == pytest.approx((9, 1 - error / without))
 
 
@@ -75,8 +77,8 @@ def test_post_hoc_tests_are_corrected():
         [0.03, 0.06, np.nan, 0.06, 0.02], nan_ok=True
     )
     every, few = (compare_groups(WIDE, control=control).comparisons for control in (None, "A"))
-    assert every.p_corrected.min() == pytest.approx(3 * every.p.min())
-    assert few.p_corrected.min() == pytest.approx(2 * few.p.min())
+    assert every.p_corrected.min() == pytest.approx(3 * every.p_value.min())
+    assert few.p_corrected.min() == pytest.approx(2 * few.p_value.min())
 
 
 def segments(name, mean):
@@ -91,7 +93,7 @@ def test_n_counts_animals_and_not_segments():
     pooled = pd.concat(table.assign(fish=n, group="ab"[n // 9]) for n, table in enumerate(tables))
     for result in (compare_groups(tables, samples=sheet[::-1]), compare_groups(pooled)):
         assert result.groups.n.tolist() == [9, 9]
-        assert result.summary["p"] == pytest.approx(stats.ttest_ind(A, B, equal_var=False).pvalue)
+        assert result.summary["p_value"] == pytest.approx(stats.ttest_ind(A, B, equal_var=False).pvalue)
     two_stacks_each = compare_groups(tables, samples=sheet.assign(Mouse=[n // 3 for n in range(18)]))
     assert two_stacks_each.groups.n.tolist() == [3, 3]
     with pytest.raises(InputError, match="must count animals"):
@@ -124,7 +126,7 @@ def test_spelling_and_missing_cells():
     table.loc[1, "Genotype"], table.loc[9, "Volume"] = " A.", None
     result = compare_groups(table, group="genotype", value="VOLUME", paired=True)
     assert result.comparisons.n_1.tolist() == [8, 9, 8]
-    assert result.comparisons.p[0] == pytest.approx(stats.ttest_rel(A[1:], B[1:]).pvalue)
+    assert result.comparisons.p_value[0] == pytest.approx(stats.ttest_rel(A[1:], B[1:]).pvalue)
 
 
 def test_names_are_drawn_as_text():

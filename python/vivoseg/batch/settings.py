@@ -20,6 +20,15 @@ from vivoseg.core.parameters import Option, Parameter
 from vivoseg.core.units import PIXELS, canonical_unit, convert_length
 
 PARAMETERS_FORMAT = "vivoseg-parameters"
+# Stored records must keep opening, so these are read under their present names.
+_RECORDED_AS = {
+    "analyze-niche": {"group": "animal"},
+    "lh-seg": {"keep_segments": "segments", "keep_mdn": "mdn"},
+    "measure-objects": {"segments": "pieces"},
+    "niche-distances": {"group": "animal", "other": "others"},
+    "refine-mask": {"prune": "prune_length"},
+    "train-classifier": {"model": "method"},
+}
 
 _SERIES = Parameter(
     "series", "int", option=Option(minimum=1), help="Of files with several series, take only this one."
@@ -107,6 +116,7 @@ def _read_params(
         raise UsageError(f"{path} holds no parameters.")
     frozen = {name: value for name, value in entry.get("chosen", {}).items() if name in operation.options}
     values = entry["parameters"] | entry.get("given", {}) | frozen
+    values = {_RECORDED_AS.get(used or "", {}).get(name, name): value for name, value in values.items()}
     settings.recorded_inputs = entry.get("inputs", [])
     for name, parameter in operation.options.items():
         if parameter.is_data and isinstance(values.get(name), str) and len(settings.recorded_inputs) == 1:

@@ -3,31 +3,36 @@
 import difflib
 import importlib
 import os
+import shutil
 import sys
+import textwrap
 from collections.abc import Sequence
 from itertools import groupby
 
 import vivoseg
+from vivoseg.cli.console import prepare_streams
 from vivoseg.core.catalog import catalog
 from vivoseg.core.errors import Cancelled, UsageError, one_line
 
 # Commands that are no operations: the module whose `main(arguments)` runs each, and its summary.
 COMMANDS = {
-    "demo": ("vivoseg.cli.demo", "Segment a simulated stack, and leave a picture of the result."),
+    "demo": ("vivoseg.cli.demo", "Run a workflow on a simulated example, and leave a picture of the result."),
     "doctor": ("vivoseg.cli.doctor", "Report what is installed, and what to do next."),
     "fiji": ("vivoseg.cli.fiji", "Add the menus to a Fiji, install a Fiji, run a macro, build the site."),
 }
 
 
 def overview() -> str:
-    sections = [
+    sections = [("Getting started", {name: summary for name, (_, summary) in COMMANDS.items()})]
+    sections += [
         (group, {entry.name: entry.summary for entry in entries})
         for group, entries in groupby(catalog().values(), lambda entry: entry.group)
     ]
-    sections.append(("Getting started", {name: summary for name, (_, summary) in COMMANDS.items()}))
+    wrapper = textwrap.TextWrapper(max(shutil.get_terminal_size((130, 0)).columns - 1, 60))
+    wrapper.subsequent_indent = " " * 24
     lines = ["usage: vivoseg OPERATION INPUT... --output DIR [--option VALUE]"]
     for title, commands in sections:
-        lines += ["", title, *(f"  {name:<21}{summary}" for name, summary in commands.items())]
+        lines += ["", title, *(wrapper.fill(f"  {name:<22}{summary}") for name, summary in commands.items())]
     return "\n".join([*lines, "", "vivoseg OPERATION --help lists an operation's options."])
 
 
@@ -59,7 +64,5 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def run() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        # A console that cannot show a file name's characters must not fail the run.
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    prepare_streams()
     sys.exit(main(sys.argv[1:]))

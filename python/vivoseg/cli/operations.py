@@ -12,6 +12,7 @@ from vivoseg.batch.job import run_batch
 from vivoseg.batch.records import plain
 from vivoseg.batch.settings import batch_options
 from vivoseg.cli.arguments import Parser, as_typed
+from vivoseg.cli.console import reader_left
 from vivoseg.cli.progress import progress_bars
 from vivoseg.core.operation import Operation
 from vivoseg.core.parameters import Option, Parameter
@@ -21,8 +22,8 @@ _SHOWN_IN_FULL = 10
 _WATCH = Parameter(
     "watch", "bool", help="Follow the folder, and print a line of JSON for each acquisition. Writes no files."
 )
-_PATIENCE = Parameter(
-    "patience",
+_WAIT = Parameter(
+    "wait",
     "float",
     option=Option(positive=True),
     default=10.0,
@@ -57,7 +58,7 @@ def parser_for(operation: Operation[Any]) -> Parser:
     parser.add_parameters("further options", (option for option in options if option.option.advanced))
     parser.add_parameters("files and batches", ours.values())
     if hasattr(operation, "ready_to_watch"):
-        parser.add_parameters("following a camera", (_WATCH, _PATIENCE, _STOP_AFTER))
+        parser.add_parameters("following a camera", (_WATCH, _WAIT, _STOP_AFTER))
     return parser
 
 
@@ -65,7 +66,7 @@ def run_operation(operation: Operation[Any], arguments: Sequence[str]) -> int:
     given = vars(parser_for(operation).parse(arguments))
     as_json, count = given.pop("json"), itertools.count()
     watch, patience, idle = (
-        each.checked(given.pop(each.name, None)) for each in (_WATCH, _PATIENCE, _STOP_AFTER)
+        each.checked(given.pop(each.name, None)) for each in (_WATCH, _WAIT, _STOP_AFTER)
     )
     if watch:
         return _watch(operation, patience, idle, given)
@@ -92,6 +93,8 @@ def _watch(operation: Operation[Any], patience: float, idle: float | None, given
     for line in follow(watcher, idle):
         print(json.dumps(line), flush=True)
         failed |= "error" in line
+        if reader_left.is_set():
+            break
     return int(failed)
 
 

@@ -9,7 +9,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 if TYPE_CHECKING:
     from vivoseg.core.operation import Operation
 
-GROUPS = ("Vessels", "Niche", "Echo", "Lung", "Larva", "Filters", "Masks", "Learning", "Validation", "Tools")
+# The groups in their order, each with its main commands in the order of use. Others follow by name.
+GROUPS = {
+    "Vessels": ("segment-vessels", "measure-vessels", "vessel-diameter"),
+    "Niche": ("analyze-niche", "lh-seg", "preview-lh-seg"),
+    "Echo": ("ejection-fraction",),
+    "Lung": ("segment-lung-vessels",),
+    "Larva": ("measure-larvae", "sort-larvae"),
+    "Filters": ("tubeness", "threshold"),
+    "Masks": ("clean-mask",),
+    "Learning": ("train", "predict", "measure-objects", "train-classifier", "classify"),
+    "Validation": ("validate", "compare-groups", "agreement", "compare-masks", "make-phantom"),
+    "Tools": (),
+}
 _DECLARATION = re.compile(r'^@operation\(\s*"(\w+)".*?^def (\w+)\(.*?"""([^\n"]*)', re.MULTILINE | re.DOTALL)
 
 
@@ -32,7 +44,9 @@ def catalog() -> dict[str, Entry]:
         for path in package.glob("*/*.py")
         for group, name, summary in _DECLARATION.findall(path.read_text(encoding="utf-8"))
     ]
-    entries.sort(
-        key=lambda entry: (GROUPS.index(entry.group), not entry.name.startswith("segment"), entry.name)
-    )
-    return {entry.name: entry for entry in entries}
+    return {entry.name: entry for entry in sorted(entries, key=_place)}
+
+
+def _place(entry: Entry) -> tuple[int, int, str]:
+    main = GROUPS[entry.group]
+    return list(GROUPS).index(entry.group), (*main, entry.name).index(entry.name), entry.name

@@ -58,6 +58,12 @@ class Option:
 
 ADVANCED = Option(advanced=True)
 
+# Options that several workflows have, so that each is worded and checked alike.
+Seed = Annotated[int, Option(minimum=0), ADVANCED]
+LIMIT_TO = Option("Limit to")
+TRUE_MASK = Option("True mask")
+ANIMAL_COLUMN = Option("Column of animals")
+
 
 @dataclass(frozen=True)
 class Parameter:

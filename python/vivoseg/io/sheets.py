@@ -27,6 +27,12 @@ _TOTALS = re.compile("(grand_)?total|sum|mean|average|median|sd|sem|stdev|std_de
 
 Rows = list[list[Any]]
 
+ANIMAL_COLUMNS = (
+    "animal", "fish", "zebrafish", "embryo", "mouse", "rat",
+    "patient", "subject", "specimen", "individual", "participant",
+)  # fmt: skip
+"""What users call the column that says which animal a row is from."""
+
 
 @dataclass(frozen=True)
 class Sheet:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from vivoseg.core.image import Image
 from vivoseg.core.operation import operation
-from vivoseg.core.parameters import ADVANCED, Mask, Option
+from vivoseg.core.parameters import ADVANCED, LIMIT_TO, Mask, Option
 from vivoseg.core.results import Figure, Results, Table
 from vivoseg.core.units import with_unit
 
@@ -30,7 +30,7 @@ def measure_larvae(
     *,
     second_view: SecondView = None,
     single: Single = False,
-    roi: Mask | None = None,
+    roi: Annotated[Mask | None, LIMIT_TO] = None,
     channel: Channel = None,
 ) -> Larvae:
     """Find zebrafish larvae, and measure their pigment, eyes and shape.

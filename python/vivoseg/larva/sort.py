@@ -10,7 +10,7 @@ import numpy as np
 from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
 from vivoseg.core.operation import operation
-from vivoseg.core.parameters import Mask, Option
+from vivoseg.core.parameters import LIMIT_TO, Mask, Option
 from vivoseg.core.results import Figure, Results, Table
 from vivoseg.core.roi import Roi
 from vivoseg.larva.measure import PAPER, Channel, SecondView, Single
@@ -34,7 +34,7 @@ def sort_larvae(
     second_view: SecondView = None,
     single: Single = False,
     min_confidence: Annotated[float | None, Option(minimum=0, maximum=1)] = None,
-    roi: Mask | None = None,
+    roi: Annotated[Mask | None, LIMIT_TO] = None,
     channel: Channel = None,
 ) -> SortedLarvae:
     """Call each larva's phenotype, or say that it is unsure or that there is no larva.

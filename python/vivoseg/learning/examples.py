@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from vivoseg.core.errors import InputError
-from vivoseg.io.sheets import column_named, find_column
+from vivoseg.io.sheets import ANIMAL_COLUMNS, column_named, find_column
 from vivoseg.learning import templates
 from vivoseg.learning.classifier import UNSURE
 from vivoseg.learning.columns import default_features, feature_matrix, require_same_units
@@ -81,7 +81,7 @@ def gather(
     if class_column == "class" and samples is not None and _only_folders_tell(tables, samples):
         class_column = "folder"
         notes.append("There is no column class, so the classes are the names of the images' folders.")
-    group_columns = (group,) if group else ("animal", "group")
+    group_columns = (group,) if group else (*ANIMAL_COLUMNS, "group")
     parts, kept, not_features, grouped_by = [], {}, set(), group or ""
 
     def cells(at: int, *names: str) -> tuple[Any, str | None]:

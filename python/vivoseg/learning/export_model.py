@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from vivoseg.core.errors import InputError
 from vivoseg.core.operation import operation
+from vivoseg.core.parameters import Option
 from vivoseg.core.results import Document, Results
 from vivoseg.learning.deep.model import load_model
 
@@ -18,7 +19,7 @@ class ExportedModel(Results):
 @operation("Learning")
 def export_model(
     *,
-    model: Path,
+    model: Annotated[Path, Option("Trained model")],
     author: str = "Unnamed",
     licence: Literal[
         "CC-BY-4.0", "CC-BY-NC-4.0", "CC0-1.0", "MIT", "BSD-3-Clause", "Apache-2.0"

@@ -30,7 +30,7 @@ class Prediction(Results):
 def predict(
     image: Image,
     *,
-    model: Sequence[Path],
+    model: Annotated[Sequence[Path], Option("Trained model")],
     mirror: Annotated[bool, Option("Average over mirror images")] = False,
     probabilities: Annotated[bool, Option("Also give probabilities")] = False,
     channel: Annotated[int | None, Option(minimum=1)] = None,

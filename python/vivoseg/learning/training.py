@@ -9,7 +9,7 @@ import numpy as np
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.image import Image
 from vivoseg.core.operation import operation
-from vivoseg.core.parameters import ADVANCED, Option, Points
+from vivoseg.core.parameters import ADVANCED, ANIMAL_COLUMN, Option, Points, Seed
 from vivoseg.core.progress import tracked
 from vivoseg.core.results import Document, Figure, Results, Table
 from vivoseg.learning.folds import balanced_accuracy, split
@@ -36,9 +36,9 @@ class TrainedClassifier(Results):
 def train_classifier(
     tables: Sequence[Table],
     *,
-    model: Literal["tree", "svm"] = "tree",
+    method: Literal["tree", "svm"] = "tree",
     class_column: str = "class",
-    group: Annotated[str | None, Option("Column of animals")] = None,
+    group: Annotated[str | None, ANIMAL_COLUMN] = None,
     points: Annotated[Sequence[Points] | None, Option("Clicked examples")] = None,
     labels: Annotated[Sequence[Image] | None, Option("Objects clicked on")] = None,
     control: Annotated[str | None, Option("Wild-type class"), ADVANCED] = None,
@@ -46,7 +46,7 @@ def train_classifier(
     features: Annotated[Sequence[str] | None, ADVANCED] = None,
     folds: Annotated[int, Option(minimum=2), ADVANCED] = 3,
     max_depth: Annotated[int | None, Option(minimum=1), ADVANCED] = None,
-    seed: Annotated[int, Option(minimum=0), ADVANCED] = 0,
+    seed: Seed = 1,
     samples: Table | None = None,
 ) -> TrainedClassifier:
     """Learn classes of objects from examples, and cross-validate.
@@ -55,14 +55,14 @@ def train_classifier(
     ----------
     tables
         Tables with a row for each object, such as those of measure-objects.
-    model
+    method
         `tree` is an entropy decision tree. `svm` is an RBF support vector machine.
     class_column
         The column of the tables, or of the sample sheet, that names the class. Blank rows are skipped.
         Without one, the classes are the names of the images' folders.
     group
-        The column whose groups must not be both learned from and tested on. Default: `animal` or
-        `group` if there is one, or else each table.
+        The column whose groups must not be both learned from and tested on. Default: one called
+        animal, fish, mouse or the like, or group; else each table.
     points
         Instead of a class column: points on example objects, each named for its class.
     labels
@@ -104,7 +104,7 @@ def train_classifier(
 
     probabilities, fold_of = np.zeros((len(truth), len(names))), np.zeros_like(truth)
     for fold, test in enumerate(tracked(split(truth, examples.groups, folds, seed), "Cross-validating"), 1):
-        fitted, values = _fitted(examples, ~test, model, max_depth, seed)
+        fitted, values = _fitted(examples, ~test, method, max_depth, seed)
         probabilities[test], fold_of[test] = fitted.probabilities(values[test]), fold
     called = probabilities.argmax(axis=1)
     counts = np.bincount(truth * len(names) + called, minlength=len(names) ** 2).reshape(len(names), -1)
@@ -114,9 +114,9 @@ def train_classifier(
         fold=fold_of, predicted_class=np.array(names, object)[called], confidence=probabilities.max(axis=1)
     )
 
-    final, values = _fitted(examples, np.ones(len(truth), bool), model, max_depth, seed)
+    final, values = _fitted(examples, np.ones(len(truth), bool), method, max_depth, seed)
     pictures = None if portraits is None else _portraits(examples, tables, portraits, notes)
-    has_plane = model == "svm" and review.feature_planes(examples.features)
+    has_plane = method == "svm" and review.feature_planes(examples.features)
     chosen: dict[str, Any] = {"features": examples.features, "grouped_by": examples.grouped_by or "object"}
     if final.templates:
         chosen["control_class"] = names[examples.control or 0]
@@ -127,7 +127,7 @@ def train_classifier(
         confusion,
         held_out,
         Figure(lambda: drawing.confusion_matrix(counts, names)),
-        Figure(lambda: drawing.decision_tree(final)) if model == "tree" else None,
+        Figure(lambda: drawing.decision_tree(final)) if method == "tree" else None,
         Figure(lambda: review.boundaries(examples, values, seed)) if has_plane else None,
         Figure(lambda: review.mistakes(held_out, pictures)) if pictures else None,
         summary={
@@ -171,7 +171,7 @@ def _portraits(
 
 
 def _fitted(
-    examples: "Examples", rows: np.ndarray, model: str, max_depth: int | None, seed: int
+    examples: "Examples", rows: np.ndarray, method: str, max_depth: int | None, seed: int
 ) -> tuple["Classifier", np.ndarray]:
     """A classifier, and all examples as it sees them. All that it learns comes from these rows alone."""
     from vivoseg.learning.classifier import Classifier
@@ -182,7 +182,7 @@ def _fitted(
     ranges = np.nanpercentile(values, (0, 50, 100), axis=0)
     values = np.where(np.isnan(values), ranges[1], values)
     learned: Tree | Svm
-    if model == "tree":
+    if method == "tree":
         learned = Tree.fit(values, classes, count, max_depth)
     else:
         learned = Svm.fit(values, classes, count, examples.groups[rows], seed)

@@ -34,7 +34,7 @@ def calibres(mask: np.ndarray, spacing: np.ndarray) -> Table:
             "from_area_mm2": _AREAS_MM2[:-1],
             "to_area_mm2": np.append(_AREAS_MM2[1:-1], np.nan),
             "volume_ml": shares * np.count_nonzero(mask) * spacing.prod() / 1000,
-            "share": shares,
+            "fraction": shares,
         }
     )
 
@@ -46,6 +46,6 @@ def small_vessels(table: Table) -> dict[str, float]:
         rows = table[table["to_area_mm2"] <= area]
         summary |= {
             f"bv{area}_ml": float(rows["volume_ml"].sum()),
-            f"bv{area}_share": float(rows["share"].sum()),
+            f"bv{area}_fraction": float(rows["fraction"].sum()),
         }
     return summary

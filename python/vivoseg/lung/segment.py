@@ -61,12 +61,12 @@ def segment_lungs(image: Image) -> LungSegmentation:
 def segment_lung_vessels(
     image: Image,
     *,
-    model: Annotated[Sequence[Path] | None, Option("Trained model (optional)")] = None,
+    model: Annotated[Sequence[Path] | None, Option("Trained model")] = None,
     lungs: Annotated[Mask | None, Option("Lung mask (optional)", classes=True)] = None,
     sigma: Annotated[Sigmas, ADVANCED] = None,
     faintest: Annotated[float, Option("Faintest vessel (HU above lung)", positive=True), ADVANCED] = 190.0,
     min_size: Annotated[MinSize, ADVANCED] = None,
-    probabilities: Annotated[bool, Option("Also give the model's probabilities"), ADVANCED] = False,
+    probabilities: Annotated[bool, Option("Also give probabilities"), ADVANCED] = False,
 ) -> LungVessels:
     """Segment the vessels in the lungs of a CT scan, plain or with contrast, and measure them.
 

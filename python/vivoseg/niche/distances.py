@@ -9,16 +9,15 @@ from vivoseg.core.blocks import count_foreground
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.image import Image
 from vivoseg.core.operation import operation
-from vivoseg.core.parameters import ADVANCED, Mask, Option
+from vivoseg.core.parameters import ADVANCED, ANIMAL_COLUMN, Mask, Option, Seed
 from vivoseg.core.results import Figure, Results, Table
 from vivoseg.steps.object_labels import described_by, numbered, require_same_grid
 
 Marrow = Annotated[Sequence[Mask] | None, Option("Marrow space")]
 LeaveOut = Annotated[Sequence[str], Option("Classes to leave out"), ADVANCED]
-Group = Annotated[str | None, Option("Column of animals"), ADVANCED]
+Animal = Group = Annotated[str | None, ANIMAL_COLUMN, ADVANCED]
 Measure = Annotated[Literal["edge", "centre"], Option("Compare distances from"), ADVANCED]
 Draws = Annotated[int, Option("Random placements", minimum=19), ADVANCED]
-Seed = Annotated[int, Option(minimum=0), ADVANCED]
 DEBRIS = ("debris",)
 
 
@@ -36,15 +35,15 @@ def niche_distances(
     osteoblast: Sequence[Image] | None = None,
     bone: Sequence[Image] | None = None,
     vessel: Sequence[Image] | None = None,
-    other: Annotated[Sequence[Image] | None, Option("Other components"), ADVANCED] = None,
+    others: Annotated[Sequence[Image] | None, Option("Other components"), ADVANCED] = None,
     other_names: Annotated[Sequence[str] | None, Option("Their names"), ADVANCED] = None,
     marrow: Marrow = None,
     classes: Annotated[Sequence[Table] | None, Option("Table of classes")] = None,
     leave_out: LeaveOut = DEBRIS,
-    group: Group = None,
+    animal: Animal = None,
     measure: Measure = "edge",
     draws: Draws = 999,
-    seed: Seed = 0,
+    seed: Seed = 1,
     samples: Table | None = None,
 ) -> NicheDistances:
     """Measure how far cells lie from their niche, and compare with cells placed at random.
@@ -59,10 +58,10 @@ def niche_distances(
         A mask or label image of the bone.
     vessel
         A mask or label image of the vessels.
-    other
+    others
         A mask of any other component, or of several as channels.
     other_names
-        A name for each channel of `other`.
+        A name for each channel of `others`.
     marrow
         An ROI or mask of where cells could lie. Bone and vessels are taken out of it. Default: all
         that bone does not seal off from the cells.
@@ -70,8 +69,8 @@ def niche_distances(
         The table from classify, or any with the columns `label` and `class`, to leave debris out.
     leave_out
         The classes that are not cells.
-    group
-        The sample sheet's column to pool stacks by. Default: `animal`.
+    animal
+        The sample sheet's column to pool stacks by. Default: one called animal, mouse or the like.
     measure
         Which distance the plot and the p-values use. Both are in the table.
     draws
@@ -85,9 +84,9 @@ def niche_distances(
     from vivoseg.niche.pooling import animals_of, compare_with_random
 
     names = stack_names(cells)
-    animals = animals_of(names, samples, group)
+    animals = animals_of(names, samples, animal)
     named = {"osteoblast": osteoblast, "bone": bone, "vessel": vessel}
-    given = [(name, masks) for name, masks in named.items() if masks] + _others(other, other_names)
+    given = [(name, masks) for name, masks in named.items() if masks] + _others(others, other_names)
     require_components([name for name, _ in given])
     stacks = []
     for at, labels in enumerate(cells):

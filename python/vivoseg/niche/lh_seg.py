@@ -10,7 +10,7 @@ from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
 from vivoseg.core.lazy import mapped
 from vivoseg.core.operation import operation
-from vivoseg.core.parameters import ADVANCED, Mask, Option
+from vivoseg.core.parameters import ADVANCED, LIMIT_TO, Mask, Option
 from vivoseg.core.results import Figure, Results, Table
 from vivoseg.core.units import size_column
 from vivoseg.engines import engine_named
@@ -38,14 +38,14 @@ def lh_seg(
     distance: declared.Distance = None,
     split: Annotated[bool, Option("Split touching cells")] = False,
     min_size: MinSize = None,
-    roi: Annotated[Mask | None, Option("Limit to")] = None,
+    roi: Annotated[Mask | None, LIMIT_TO] = None,
     scale: declared.Scale = None,
     shape: declared.Shape = declared.SHAPE,
     compactness: declared.Compactness = declared.COMPACTNESS,
     fill_holes: Annotated[bool, ADVANCED] = False,
     bit_depth: declared.BitDepth = None,
-    keep_segments: Annotated[bool, Option("Also give the 2D segments", advanced=True)] = False,
-    keep_mdn: Annotated[bool, Option("Also give the MDN map", advanced=True)] = False,
+    segments: Annotated[bool, Option("Also give the 2D segments", advanced=True)] = False,
+    mdn: Annotated[bool, Option("Also give the MDN map", advanced=True)] = False,
 ) -> LhSegmentation:
     """Segment cells or niche components by how they stand out from their surroundings.
 
@@ -83,9 +83,9 @@ def lh_seg(
     bit_depth
         The bits that the camera or detector used, which a fixed threshold depends on. Default: the file's
         own, or else the first of 8, 12 and 16 that holds the brightest pixel.
-    keep_segments
+    segments
         Also give every 2D segment, numbered through the stack.
-    keep_mdn
+    mdn
         Also give each segment's MDN, in 8-bit grey levels.
     """
     from vivoseg.niche.levels import grey_levels
@@ -102,9 +102,9 @@ def lh_seg(
         raise InputError(f"The region to work in covers no pixel of {image.name}.")
 
     levels = grey_levels(image, bit_depth, stretch=settings.threshold is None)
-    segments = find_segments(levels, settings.scale, shape, compactness, settings.distance)
-    selection = select(segments, settings.threshold, levels.noise, region)
-    mask = segments.painted(selection.chosen)
+    found = find_segments(levels, settings.scale, shape, compactness, settings.distance)
+    selection = select(found, settings.threshold, levels.noise, region)
+    mask = found.painted(selection.chosen)
     if fill_holes:
         mask = engine_named("native").fill_holes(mask)
     if region is not None:
@@ -134,11 +134,11 @@ def lh_seg(
 
     overlay = mask_overlay(image, image.like(mapped(_parted, bool, volume)))
     result = LhSegmentation(labels, objects, overlay, summary=summary, chosen=chosen, notes=notes)
-    if keep_segments:
-        result.segments = image.like(stored(segments.numbered_throughout(), "Numbering the segments"))
-    if keep_mdn:
-        mdn = segments.painted([plane.mdn * levels.to_8_bit for plane in segments.planes])
-        result.mdn = image.like(stored(mdn, "Drawing the MDN"))
+    if segments:
+        result.segments = image.like(stored(found.numbered_throughout(), "Numbering the segments"))
+    if mdn:
+        painted = found.painted([plane.mdn * levels.to_8_bit for plane in found.planes])
+        result.mdn = image.like(stored(painted, "Drawing the MDN"))
     return result
 
 

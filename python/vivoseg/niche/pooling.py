@@ -10,23 +10,23 @@ from scipy.stats import rankdata
 from vivoseg.core.errors import InputError
 from vivoseg.core.progress import tracked
 from vivoseg.core.results import Figure
-from vivoseg.io.sheets import find_column
+from vivoseg.io.sheets import ANIMAL_COLUMNS, find_column
 from vivoseg.learning.examples import as_text, case_twins, require_row_each
 from vivoseg.niche.placement import Placement, Stack, tolerated_overlap
 
 ALL = "(all)"
 
 
-def animals_of(names: Sequence[str], samples: pd.DataFrame | None, group: str | None) -> list[str]:
+def animals_of(names: Sequence[str], samples: pd.DataFrame | None, named: str | None) -> list[str]:
     """Each stack's animal. Without a sheet, all stacks are pooled."""
     if samples is None:
-        if group:
-            raise InputError(f"Pooling by {group} needs a sample sheet with that column.")
+        if named:
+            raise InputError(f"Pooling by {named} needs a sample sheet with that column.")
         return [ALL] * len(names)
     require_row_each(samples, len(names))
-    column = find_column(samples.columns, *((group,) if group else ("animal", "group")))
+    column = find_column(samples.columns, *((named,) if named else ANIMAL_COLUMNS))
     if not column:
-        raise InputError(f"The sample sheet has no column {group or 'animal'}; name the animals' with group.")
+        raise InputError(f"The sample sheet has no column {named or 'of animals'}; name one with animal.")
     animals = [as_text(cell) for cell in samples[column]]
     if "" in animals:
         raise InputError(f"The sample sheet gives no {column} for {names[animals.index('')]}.")

@@ -35,7 +35,7 @@ def measure_objects(
     *,
     labels: Annotated[Image, Option("Objects (labels or mask)")],
     channel: Annotated[int | None, Option(minimum=1)] = None,
-    segments: Annotated[Literal["whole", "slices", "tiles"], Option("Measure")] = "whole",
+    pieces: Annotated[Literal["whole", "slices", "tiles"], Option("Measure")] = "whole",
     region: Annotated[Mask | None, Option("Position within")] = None,
     points: Annotated[Points | None, Option("Clicked examples")] = None,
     tile_size: Annotated[
@@ -51,7 +51,7 @@ def measure_objects(
         A label image, or a binary mask whose connected pieces are the objects.
     channel
         The channel to use, counted from 1. Needed if there are several.
-    segments
+    pieces
         `whole` measures each object as it is. For vessels, `slices` measures each slice's connected
         pieces in 2D, and `tiles` also cuts those along a grid, which a connected network needs.
     region
@@ -73,12 +73,12 @@ def measure_objects(
         require_same_grid(grey, foreground)
         kept = mapped(lambda own, on: own * (on != 0), objects.dtype, objects.volume, foreground.volume)
         objects = objects.like(stored(kept, "Selecting objects"))
-    renumbered = objects is not labels or segments != "whole"
+    renumbered = objects is not labels or pieces != "whole"
     objects = grey.like(objects.volume).replace(name=labels.name)
-    if segments == "whole":
+    if pieces == "whole":
         table = object_features(objects, grey)
     else:
-        objects = segments_by_slice(objects, tile_size if segments == "tiles" else None)
+        objects = segments_by_slice(objects, tile_size if pieces == "tiles" else None)
         table = object_features(objects, grey, by_slice=True)
         table[with_unit("width", grey.unit)] = local_widths(objects)
     if region is not None:
@@ -88,7 +88,7 @@ def measure_objects(
         classes, missed = clicked_classes(objects, points, image.size_of("C"))
         table.insert(1, "class", table["label"].map(classes))
         notes += missed
-    size = size_column(grey.unit, grey.dimensions if segments == "whole" else 2)
+    size = size_column(grey.unit, grey.dimensions if pieces == "whole" else 2)
     summary = {"objects": len(table), f"mean_object_{size}": float(table[size].mean())}
     return ObjectMeasurements(table, objects if renumbered else None, summary=summary, notes=notes)
 

@@ -30,7 +30,7 @@ def refine_mask(
     image: Image | None = None,
     bridge: Annotated[Length, Option("Bridge broken branches up to")] = None,
     connect: Annotated[Length, Option("Connect pieces closer than")] = None,
-    prune: Annotated[Length, Option("Prune twigs shorter than")] = None,
+    prune_length: Annotated[Length, Option("Prune twigs shorter than")] = None,
     keep_largest: KeepLargest = None,
     crf_weight: Annotated[float, Option("Strength of the CRF", positive=True), ADVANCED] = 3.0,
     label: Annotated[int | None, LABEL.option] = None,
@@ -50,7 +50,7 @@ def refine_mask(
     connect
         Join the pieces that a dilation by half this length would join, but only by a thin thread, so
         that no vessel gets fatter.
-    prune
+    prune_length
         Remove end branches and lone pieces whose centreline is shorter than this.
     keep_largest
         Keep only this many of the largest trees.
@@ -74,7 +74,7 @@ def refine_mask(
     for step, length in (
         (reconnecting.bridged, bridge),
         (reconnecting.connected, connect),
-        (twigs.pruned, prune),
+        (twigs.pruned, prune_length),
     ):
         if length and found.any():
             found = step(found, spacing, length)
@@ -83,7 +83,7 @@ def refine_mask(
     )
     size = count_foreground(refined.volume) * mask.voxel_measure
     refined.findings.summary = {f"refined_{size_column(mask.unit, mask.dimensions)}": size}
-    if not (crf or bridge or connect or prune or keep_largest):
+    if not (crf or bridge or connect or prune_length or keep_largest):
         refined.findings.notes.append("No step was chosen, so nothing was repaired.")
     return refined
 

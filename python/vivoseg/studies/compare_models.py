@@ -10,7 +10,7 @@ import numpy as np
 from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
 from vivoseg.core.operation import operation
-from vivoseg.core.parameters import ADVANCED, Option
+from vivoseg.core.parameters import ADVANCED, ANIMAL_COLUMN, Option, Seed
 from vivoseg.core.progress import tracked
 from vivoseg.core.results import Figure, Results, Table
 from vivoseg.learning.deep.architectures import Design, NetworkName
@@ -18,6 +18,7 @@ from vivoseg.learning.deep.cases import Case, Unlabelled, class_numbers
 from vivoseg.learning.deep.folds import forget_checkpoints, held_out_groups, train_folds
 from vivoseg.learning.deep.inference import labels_from, logits
 from vivoseg.learning.deep.model import Model
+from vivoseg.steps.tubeness import Dark
 from vivoseg.studies.baselines import UNSUPERVISED, Found, MethodName, method_named
 from vivoseg.studies.train_setup import PRESETS, Count, Labels, PresetName, labelled_cases, require_pytorch
 from vivoseg.validation.plots import COLOURS, panels
@@ -48,15 +49,15 @@ def compare_models(
     minutes: Annotated[float | None, Option("Minutes for each network", positive=True)] = None,
     folds: Annotated[int | None, Option(minimum=2, maximum=20)] = None,
     samples: Table | None = None,
-    group: Annotated[str | None, Option("Column that names the animal")] = None,
+    group: Annotated[str | None, ANIMAL_COLUMN] = None,
     preset: Annotated[PresetName, ADVANCED] = "default",
     epochs: Count = None,
     dimensions: Annotated[int | None, Option(minimum=2, maximum=3, advanced=True)] = None,
     depth: Count = None,
     width: Annotated[int, Option(minimum=2, maximum=128, advanced=True)] = 16,
-    dark: Annotated[bool, ADVANCED] = False,
+    dark: Annotated[Dark, ADVANCED] = False,
     unlabelled: Annotated[Unlabelled, ADVANCED] = "auto",
-    seed: Annotated[int, Option(minimum=0, advanced=True)] = 0,
+    seed: Seed = 1,
 ) -> ModelComparison:
     """Cross-validate networks on the same folds, with the classical methods beside them.
 

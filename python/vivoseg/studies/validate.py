@@ -9,7 +9,7 @@ from vivoseg.core.citations import KUGLER
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.image import Image
 from vivoseg.core.operation import operation
-from vivoseg.core.parameters import ADVANCED, Mask, Option, Rois
+from vivoseg.core.parameters import ADVANCED, LIMIT_TO, TRUE_MASK, Mask, Option, Rois, Seed
 from vivoseg.core.results import Document, Results, Table
 from vivoseg.validation.simulation import Profile
 from vivoseg.vessels.segment import segment_vessels
@@ -49,13 +49,13 @@ def _with_segmentation_options(function: Function) -> Function:
 def validate(
     images: Sequence[Image],
     *,
-    reference: Annotated[Sequence[Mask] | None, Option("True masks, if any")] = None,
+    reference: Annotated[Sequence[Mask] | None, TRUE_MASK] = None,
     lines: Annotated[Sequence[Rois] | None, Option("Lines across vessels, if any")] = None,
     manual: Annotated[Table | None, Option("Table of manual diameters"), ADVANCED] = None,
     edge_to_edge: Annotated[bool, Option("Each line's length is its manual diameter"), ADVANCED] = False,
-    roi: Annotated[Sequence[Mask] | None, Option("Limit to"), ADVANCED] = None,
+    roi: Annotated[Sequence[Mask] | None, LIMIT_TO, ADVANCED] = None,
     profile: Annotated[Profile, Option("Profile of the simulated vessels"), ADVANCED] = "mixed",
-    seed: Annotated[int, Option(minimum=0), ADVANCED] = 1,
+    seed: Seed = 1,
     **settings: Any,
 ) -> Validation:
     """Report how accurate, robust and sensitive vessel segmentation is on your images, for every method.

@@ -123,7 +123,7 @@ def _variation(found: "Ratings") -> Table:
             "measurements": own.count(),
             "mean": own.mean(),
             "sd": own.std(),
-            "cov_percent": 100 * own.std() / abs(own.mean() or np.nan),
+            "cv_percent": 100 * own.std() / abs(own.mean() or np.nan),
         }
         for name, subset in subsets
         for method, own in subset.items()

@@ -9,9 +9,9 @@ import pandas as pd
 
 from vivoseg.core.errors import InputError
 from vivoseg.io.sheet_numbers import looks_numeric
-from vivoseg.io.sheets import column_named, plain_name
+from vivoseg.io.sheets import ANIMAL_COLUMNS, column_named, plain_name
 
-ANIMALS = "animal|fish|zebrafish|embryo|larva|mouse|rat|patient|subject|specimen|individual|participant"
+ANIMALS = "|".join((*ANIMAL_COLUMNS, "larva"))
 FILES = "name|file|filename|image|stack|video|input|sample|case"
 PARTS = "segment|cell|beat|label|object|branch|vessel|line|roi|frame|slice"
 REMARKS = "notes?|errors?|comments?|remarks?"

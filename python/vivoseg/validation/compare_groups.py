@@ -103,7 +103,7 @@ def compare_groups(
         outcomes = [
             _tested(name, own, pairs, paired, test == "rank", notes) for name, own in by_measure.items()
         ]
-    if not any(pairwise["p"].notna().any() for _, pairwise in outcomes):
+    if not any(pairwise["p_value"].notna().any() for _, pairwise in outcomes):
         raise InputError("No measure varies and has values for 2 animals in each of two groups.")
     tests = _tests_table([overall for overall, _ in outcomes])
     comparisons = pd.concat([pairwise for _, pairwise in outcomes], ignore_index=True)
@@ -146,7 +146,11 @@ def _tested(
         return [complete[name].dropna().to_numpy() for name in groups]
 
     def overall(groups: list[np.ndarray]) -> dict[str, Any]:
-        row = {"measure": measure, "n": len(groups[0]) if paired else sum(map(len, groups)), "p": np.nan}
+        row = {
+            "measure": measure,
+            "n": len(groups[0]) if paired else sum(map(len, groups)),
+            "p_value": np.nan,
+        }
         if len(groups) < 2 or min(map(len, groups)) < 2 or not np.ptp(np.concatenate(groups)):
             return row
         if len(groups) == 2:
@@ -170,8 +174,8 @@ def _tested(
             }
         rows.append(row | figures | overall([first, second]))
     pairwise = pd.DataFrame(rows).drop(columns=["n", "error_df"], errors="ignore")
-    pairwise["p"] = pairwise.pop("p")
-    pairwise["p_corrected"] = statistics.holm(pairwise["p"].to_numpy(float))
+    pairwise["p_value"] = pairwise.pop("p_value")
+    pairwise["p_corrected"] = statistics.holm(pairwise["p_value"].to_numpy(float))
     large_enough = [name for name in animals if animals[name].count() > 1]
     for name in animals.columns.difference(large_enough):
         notes.append(f"The group {name} has fewer than 2 animals for some tests, and is left out of those.")
@@ -186,9 +190,9 @@ def _tests_table(rows: list[dict[str, Any]]) -> Table:
     from vivoseg.validation.group_statistics import holm
 
     tests = pd.DataFrame(rows)
-    leading = ["measure", "test", "n", "statistic", "df", "error_df", "p", "effect_size", "effect"]
+    leading = ["measure", "test", "n", "statistic", "df", "error_df", "p_value", "effect_size", "effect"]
     tests = tests.reindex(columns=leading)
-    return tests.assign(p_across_measures=holm(tests["p"].to_numpy(float)))
+    return tests.assign(p_across_measures=holm(tests["p_value"].to_numpy(float)))
 
 
 def _draw(by_measure: dict[str, Table], comparisons: Table, paired: bool) -> Any:

@@ -9,7 +9,7 @@ from vivoseg.core.blocks import map_slabs
 from vivoseg.core.citations import MORPHOLIBJ
 from vivoseg.core.image import Image
 from vivoseg.core.operation import operation
-from vivoseg.core.parameters import ADVANCED, Mask, Option
+from vivoseg.core.parameters import ADVANCED, TRUE_MASK, Mask, Option
 from vivoseg.core.results import Figure, Results
 from vivoseg.core.units import with_unit
 from vivoseg.engines import EngineName, engine_named
@@ -31,7 +31,7 @@ class MaskComparison(Results):
 def compare_masks(
     mask: Mask,
     *,
-    reference: Mask,
+    reference: Annotated[Mask, TRUE_MASK],
     overlap_only: Annotated[bool, Option("Overlap measures only (quicker)"), ADVANCED] = False,
     engine: EngineName = "native",
 ) -> MaskComparison:

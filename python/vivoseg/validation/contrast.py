@@ -12,7 +12,7 @@ from vivoseg.core.image import Image
 from vivoseg.core.lazy import Computed, Volume, mapped
 from vivoseg.core.masks import mask_for
 from vivoseg.core.operation import operation
-from vivoseg.core.parameters import ADVANCED, Mask, Option, Rois
+from vivoseg.core.parameters import ADVANCED, Mask, Option, Rois, Seed
 from vivoseg.core.results import Results
 from vivoseg.engines import engine_named
 from vivoseg.steps.intensities import grey_volume, inverted
@@ -89,7 +89,7 @@ def add_noise(
     rois: NamedRois = None,
     background: Background = None,
     dark: Annotated[Dark, ADVANCED] = False,
-    seed: Annotated[int, Option(minimum=0), ADVANCED] = 1,
+    seed: Seed = 1,
 ) -> Image:
     """Add Gaussian noise to an image until its contrast-to-noise ratio has fallen to a chosen value.
 

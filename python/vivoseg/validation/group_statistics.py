@@ -11,7 +11,7 @@ class Outcome(NamedTuple):
     test: str
     statistic: float
     df: float
-    p: float
+    p_value: float
     effect_size: float
     effect: str
     error_df: float = np.nan

@@ -13,7 +13,7 @@ from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.image import Image
 from vivoseg.core.lazy import Volume, mapped
 from vivoseg.core.operation import operation
-from vivoseg.core.parameters import ADVANCED, Mask, Option
+from vivoseg.core.parameters import ADVANCED, LIMIT_TO, Mask, Option
 from vivoseg.core.results import Figure, Results
 from vivoseg.core.units import size_column
 from vivoseg.engines import EngineName, engine_named
@@ -51,8 +51,8 @@ def segment_vessels(
     method: Literal["auto", "sato", "general", "network"] = "auto",
     sigma: Sigmas = None,
     dark: Dark = False,
-    roi: Annotated[Mask | None, Option("Limit to")] = None,
-    model: Annotated[Path | None, Option("Your own network", advanced=True)] = None,
+    roi: Annotated[Mask | None, LIMIT_TO] = None,
+    model: Annotated[Path | None, Option("Trained model", advanced=True)] = None,
     threshold_method: Annotated[ThresholdMethod, ADVANCED] = "otsu",
     threshold_value: Annotated[FixedThreshold, ADVANCED] = None,
     min_size: MinSize = None,
