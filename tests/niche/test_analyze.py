@@ -64,3 +64,17 @@ def test_a_wrong_mapping_is_refused(marrows):
     ):
         with pytest.raises(error, match=message):
             vivoseg.analyze_niche(marrows[0].image, cells=1, **options)
+
+
+def test_channels_go_by_name_only_where_that_is_clear(marrows):
+    image = marrows[0].image
+    named = image.replace(channel_names=("Cells", "gfp", "Bone", "rfp"))
+    result = vivoseg.analyze_niche(named, draws=19).distances
+    pd.testing.assert_frame_equal(result, vivoseg.analyze_niche(image, cells=1, bone=3, draws=19).distances)
+    for unclear in (
+        [image.replace(channel_names=None)],
+        [image.replace(channel_names=("cells", "dye", "bone", "vessel"))],
+        [image, named],
+    ):
+        with pytest.raises(UsageError, match="which channel is which"):
+            vivoseg.analyze_niche(unclear)

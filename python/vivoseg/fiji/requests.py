@@ -20,6 +20,7 @@ from vivoseg.core.parameters import Parameter
 from vivoseg.core.results import Document, Figure
 from vivoseg.fiji import dialogs, exchange
 from vivoseg.fiji.exchange import Description
+from vivoseg.studies.demos import DEMOS, Demo
 
 Log = Callable[[str], None]
 Data = dict[str, list[Description]]
@@ -29,6 +30,8 @@ def answer(request: Description, folder: Path, log: Log) -> Description:
     """Serve one request. `folder` takes the files that go back to Fiji."""
     if request["action"] == "batch":
         return _batch(request["options"], folder, log)
+    if request["action"] == "sample":
+        return _sample(DEMOS[request["name"]], folder)
     if request["action"] == "describe":
         operation = _batch_operation(request["operation"])
         fields = dialogs.batch_fields(operation)
@@ -36,6 +39,19 @@ def answer(request: Description, folder: Path, log: Log) -> Description:
     if request["operation"] not in catalog():
         raise UsageError(f"VivoSeg's Python has no operation {request['operation']}. Run Set Up again.")
     return _run(catalog()[request["operation"]].load(), request["options"], request["data"], folder, log)
+
+
+def _sample(demo: Demo, folder: Path) -> Description:
+    sample = demo.sample()
+    image = exchange.described(sample.image, folder / "sample") | {"title": sample.image.name}
+    truth = ", ".join(f"{column} = {value:.7g}" for column, value in sample.truth.items())
+    item = f"{catalog()[demo.operation].group} > {dialogs.label_of(demo.operation)}"
+    notes = [
+        f"{sample.image.name} is {demo.shows}. The truth: {truth}.",
+        f"Next: Plugins > VivoSeg > {item}, and OK.",
+    ]
+    selection = exchange.described([sample.outline], folder)["rois"] if sample.outline else []
+    return {"results": [image], "selection": selection, "notes": notes}
 
 
 def _run(operation: Operation[Any], typed: dict[str, str], data: Data, folder: Path, log: Log) -> Description:

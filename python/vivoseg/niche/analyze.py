@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from vivoseg.niche.placement import Stack
 
 _PRESETS = {"cells": "hsc", "osteoblast": "osteoblast", "bone": "bone", "vessel": "vessel"}
+_CHANNEL_NAMES = {"dye": "cells", "osteoblasts": "osteoblast", "vessels": "vessel"} | {p: p for p in _PRESETS}
 _LEAST_CELL_UM = 6
 Channel = Annotated[int | None, Option(minimum=1)]
 
@@ -44,7 +45,7 @@ class NicheAnalysis(shared.NicheDistances):
 def analyze_niche(
     images: Sequence[Image],
     *,
-    cells: Annotated[int, Option("Channel of cells", minimum=1)],
+    cells: Annotated[Channel, Option("Channel of cells")] = None,
     osteoblast: Annotated[Channel, Option("Channel of osteoblasts")] = None,
     bone: Annotated[Channel, Option("Channel of bone")] = None,
     vessel: Annotated[Channel, Option("Channel of vessels")] = None,
@@ -56,10 +57,10 @@ def analyze_niche(
     split: Annotated[bool, Option("Split touching cells"), ADVANCED] = False,
     automatic: Annotated[bool, Option("Find thresholds from the image"), ADVANCED] = True,
     bit_depth: BitDepth = None,
-    group: shared.Group = None,
+    animal: shared.Animal = None,
     measure: shared.Measure = "edge",
     draws: shared.Draws = 999,
-    seed: shared.Seed = 0,
+    seed: shared.Seed = 1,
     samples: Table | None = None,
 ) -> NicheAnalysis:
     """Segment cells and their niche, leave debris out, and compare distances with random ones.
@@ -69,7 +70,8 @@ def analyze_niche(
     images
         Multi-channel stacks.
     cells
-        The channel of the labelled cells, counted from 1.
+        The channel of the labelled cells, counted from 1. If no channel is given at all, the stacks' own
+        channel names must say: `cells` or `dye`, and any of `osteoblast`, `bone` and `vessel`.
     osteoblast
         The channel of the osteoblasts.
     bone
@@ -94,8 +96,8 @@ def analyze_niche(
         Find each threshold from the image. Otherwise the presets' fixed ones are used.
     bit_depth
         The detector's bits, where the file does not say.
-    group
-        The sample sheet's column to pool stacks by. Default: `animal`.
+    animal
+        The sample sheet's column to pool stacks by. Default: one called animal, mouse or the like.
     measure
         Which distance the plot and the p-values use. Both are in the table.
     draws
@@ -114,9 +116,10 @@ def analyze_niche(
     from vivoseg.niche.pooling import animals_of, compare_with_random
     from vivoseg.steps.object_features import object_features
 
-    channels = _channels({"cells": cells, "osteoblast": osteoblast, "bone": bone, "vessel": vessel}, others)
+    numbers = {"cells": cells, "osteoblast": osteoblast, "bone": bone, "vessel": vessel}
+    channels = _channels(numbers if others or any(numbers.values()) else _by_name(images), others)
     names = shared.stack_names(images)
-    animals = animals_of(names, samples, group)
+    animals = animals_of(names, samples, animal)
     greys = [{part: fitted(image, "ZYX", at) for part, at in channels.items()} for image in images]
     trained = Classifier.load(classifier) if classifier else None
     known = trained.classes if trained else shared.DEBRIS
@@ -155,7 +158,16 @@ def analyze_niche(
     return replace(result, notes=notes + result.notes, chosen=result.chosen | {"segmentation": chosen})
 
 
+def _by_name(images: Sequence[Image]) -> dict[str, int | None]:
+    """The parts' channels, if all stacks name them alike and no part twice."""
+    names, *others = {tuple(name.casefold() for name in image.channel_names or ()) for image in images}
+    found = [(_CHANNEL_NAMES[name], at) for at, name in enumerate(names, 1) if name in _CHANNEL_NAMES]
+    return {} if others or len(dict(found)) < len(found) else dict.fromkeys(_PRESETS) | dict(found)
+
+
 def _channels(named: dict[str, int | None], others: Sequence[str] | None) -> dict[str, int]:
+    if not named.get("cells"):
+        raise UsageError("Say which channel is which, as in cells=1 and bone=2.")
     pairs = [(name, at) for name, at in named.items() if at]
     for entry in others or ():
         name, _, at = (part.strip() for part in entry.partition("="))

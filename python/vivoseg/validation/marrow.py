@@ -39,7 +39,8 @@ class Marrow:
     vessel: Image
     vessel_classes: Image
     objects: Table
-    """Each dye object's class, centre, volume, and distances, which run between voxel centres."""
+    """Each dye object's class, centre, volume, and distances, which run between voxel centres. A gap
+    starts one voxel outside the object, so it is 0 where the two touch."""
 
 
 class _Space:
@@ -99,6 +100,7 @@ def simulate_marrow(
     noise: float = 1.0,
     cells: int | None = None,
     debris: int | None = None,
+    debris_per_cell: float = 0.5,
 ) -> Marrow:
     """An 8-bit stack of dye, osteoblasts, bone and vessels, with its truth.
 
@@ -112,6 +114,8 @@ def simulate_marrow(
         Scales the photon and read-out noise; 0 gives none.
     cells, debris
         How many to place, as far as there is room. Default: in proportion to the volume.
+    debris_per_cell
+        Sets the default of `debris`.
     """
     space = _Space(shape, spacing, seed)
     bone = _bone(space)
@@ -121,7 +125,7 @@ def simulate_marrow(
     osteoblast = (from_bone <= 7) & (space.field(14) > 0.5) & ~bone & ~vessel
     if cells is None:
         cells = max(2, round(math.prod(space.extent) / _CUBIC_UM_PER_CELL))
-    debris = cells // 2 if debris is None else debris
+    debris = int(cells * debris_per_cell) if debris is None else debris
     classes = [DYE_CLASSES[index % 2] for index in range(cells)] + [DYE_CLASSES[2]] * debris
     labels, classes = _dye_objects(space, ~(bone | vessel | osteoblast), classes)
 
@@ -253,5 +257,7 @@ def _truth_table(
     table["volume_um3"] = [len(own[0]) * math.prod(space.spacing) for own in voxels]
     for name, distance in distances.items():
         table[f"{name}_edge_um"] = [float(distance[own].min()) for own in voxels]
+        beside = ndimage.minimum_filter(distance, footprint=ndimage.generate_binary_structure(3, 1))
+        table[f"{name}_gap_um"] = [float(beside[own].min()) for own in voxels]
         table[f"{name}_centre_um"] = ndimage.map_coordinates(distance, centres.T, float, order=1)
     return pd.DataFrame(table)

@@ -4,11 +4,11 @@ import numpy as np
 
 from vivoseg.core.errors import UsageError
 from vivoseg.steps.overlay import mask_overlay
-from vivoseg.validation.marrow import simulate_marrow
+from vivoseg.validation.marrow import CHANNELS, simulate_marrow
 from vivoseg.validation.simulation import Phantom, Settings, per_axis
 
 # The ratio is that of a typical cell in the first slice.
-DEFAULTS = Settings(shape=(48, 256, 256), spacing=(2.0, 1.0, 1.0), cnr=40, fading=0.8)
+DEFAULTS = Settings(shape=(48, 256, 256), spacing=(2.0, 1.0, 1.0), cnr=40, fading=0.8, debris=0.5)
 
 
 def simulate(settings: Settings) -> Phantom:
@@ -21,14 +21,16 @@ def simulate(settings: Settings) -> Phantom:
         seed=settings.seed,
         fading=1 / (1 - (settings.fading or 0)),
         noise=DEFAULTS.cnr / settings.cnr,
+        debris_per_cell=settings.debris or 0,
     )
     mask = marrow.labels.replace(data=np.asarray(marrow.labels) > 0)
-    debris = int((marrow.objects["class"] == "debris").sum())
+    cells = marrow.objects[marrow.objects["class"] != "debris"]
+    gaps = {f"true_{part}_median_edge_um": float(cells[f"{part}_gap_um"].median()) for part in CHANNELS[1:]}
     return Phantom(
         marrow.image,
         mask,
         marrow.labels,
         truth=marrow.objects,
         overlay=mask_overlay(marrow.image.take("C", 0), mask),
-        summary={"true_cells": len(marrow.objects) - debris, "true_debris": debris},
+        summary={"true_cells": len(cells), "true_debris": len(marrow.objects) - len(cells)} | gaps,
     )

@@ -43,6 +43,7 @@ def make_phantom(
     brightness: Annotated[float | None, Option(minimum=0.05, maximum=4), ADVANCED] = None,
     skin: Annotated[float | None, Option(minimum=0, maximum=4), ADVANCED] = None,
     specks: Annotated[int | None, Option(minimum=0), ADVANCED] = None,
+    debris: Annotated[float | None, Option("Debris per cell", minimum=0, maximum=10), ADVANCED] = None,
     volume_scale: Annotated[float | None, Option(minimum=0.25, maximum=2), ADVANCED] = None,
     phenotype: Annotated[Literal["wild-type", "ptu", "kita-hras", "rx3"] | None, ADVANCED] = None,
     view: Annotated[Literal["sagittal", "transversal"] | None, ADVANCED] = None,
@@ -82,6 +83,8 @@ def make_phantom(
         The brightness of a curved sheet that is no vessel, relative to the vessels.
     specks
         The number of small bright spots that are no vessels.
+    debris
+        The pieces of debris in a marrow, for each cell (0.5).
     volume_scale
         Multiplies the true volume by making everything thinner or thicker. All else, even the noise,
         stays the same.

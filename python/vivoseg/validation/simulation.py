@@ -28,6 +28,7 @@ class Settings:
     diameters: tuple[float, ...] | None = None
     skin: float | None = None
     specks: int | None = None
+    debris: float | None = None
     phenotype: str | None = None
     view: str | None = None
 
