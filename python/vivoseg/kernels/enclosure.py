@@ -1,6 +1,7 @@
 """Which background is walled in, found by casting rays through a mask of one bit a voxel."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,68 +21,88 @@ def enclosed(
     which the border cuts stays closed. `words` is packed as in `bit_rows`.
     """
     depth, height, length = words.shape
-    # With a margin after each row and plane, a step in any direction is one shift of the flat bits.
-    walls, stops = np.zeros((2, depth + 2, height + 1, length), np.uint64)
-    walls[1:-1, :-1] = words
-    stops[1:-1, :-1] = packed(np.ones((1, 1, width), bool)) & ~words
-    np.invert(stops, out=stops)
-    core = slice((planes.start + 1) * walls[0].size, (planes.stop + 1) * walls[0].size)
-    # Row n marks the voxels that are open along at least n axes.
-    at_least = np.zeros((misses + 2, core.stop - core.start), np.uint64)
-    at_least[0] = ~np.uint64(0)
-    hit, ended = np.empty((2, 2, walls.size), np.uint64)
-    for step in itertools.product((0, 1) if reach[0] else (0,), (-1, 0, 1), (-1, 0, 1)):
+    far = np.minimum(reach, (depth, height, width)).tolist()
+    # With a ray's length of margin after each row and plane, a step is one shift of the flat bits.
+    padded = (height + far[1] + 1, max((width + far[2]) // 64 + 1, length))
+    plane, count = padded[0] * padded[1], planes.stop - planes.start
+    spare = far[0] * plane + (far[1] + 1) * padded[1] + 2
+    rays = np.empty(count * plane + 2 * spare, np.uint64)
+    low, high = max(planes.start - far[0], 0), min(planes.stop + far[0], depth)
+    nearby = rays[spare - (planes.start - low) * plane :][: (high - low) * plane].reshape(-1, *padded)
+    # Entry n marks the voxels that are open along more than n axes.
+    open_along = np.zeros((count, misses + 1, plane), np.uint64)
+    for step in itertools.product((0, 1) if far[0] else (0,), (-1, 0, 1), (-1, 0, 1)):
         if step <= (0, 0, 0):
             continue
-        steps = min(limit for limit, moves in zip(reach, step, strict=True) if moves)
-        shift = (step[0] * (height + 1) + step[1]) * length * 64 + step[2]
-        hit[:], ended[:] = walls.ravel(), stops.ravel()
+        steps = min(limit for limit, moves in zip(far, step, strict=True) if moves)
+        shift = (step[0] * padded[0] + step[1]) * padded[1] * 64 + step[2]
+        span = steps * shift // 64 + 1
+        used = rays[spare - span : spare + count * plane + span + 1]
+        used[:] = 0
+        own = slice(low, high) if step[0] else planes
+        nearby[own.start - low : own.stop - low, :height, :length] = words[own]
         for doubling in range(steps.bit_length()):
-            _lengthen(hit, ended, shift * min(2**doubling, steps + 1 - 2**doubling))
-        _tally(hit, ended, core.start, at_least)
-    return ~at_least[-1].reshape(-1, height + 1, length)[:, :-1] & ~words[planes]
+            _lengthen(used, shift * min(2**doubling, steps + 1 - 2**doubling))
+        on, back = (
+            _leaving(np.multiply(step, sign * steps).tolist(), (depth, height, width), padded, planes)
+            for sign in (1, -1)
+        )
+        _tally(used, span, 64 * span - steps * shift, *on, *back, open_along)
+    return ~(open_along[:, -1].reshape(-1, *padded)[:, :height, :length] | words[planes])
+
+
+def _leaving(
+    moves: Sequence[int], shape: tuple[int, int, int], padded: tuple[int, int], planes: slice
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where a move leaves the volume: a word for each plane that it leaves whole, and a flat plane."""
+    z, y, x = (
+        (np.arange(side) + move) // size != 0
+        for side, move, size in zip((shape[0], padded[0], 64 * padded[1] - 1), moves, shape, strict=True)
+    )
+    full = ~np.uint64(0)
+    return z[planes] * full, (y[:, None] * full | packed(x[None, None])[0]).ravel()
 
 
 @kernel
-def _tally(hit: np.ndarray, ended: np.ndarray, first: int, at_least: np.ndarray) -> None:
-    miss = np.empty(_CHUNK, np.uint64)
-    for start in range(0, at_least.shape[1], _CHUNK):
-        size, at = min(_CHUNK, at_least.shape[1] - start), first + start
-        hit_on, hit_back, ended_on, ended_back = hit[0, at:], hit[1, at:], ended[0, at:], ended[1, at:]
-        for i in range(size):
-            miss[i] = ~((hit_on[i] | hit_back[i]) & ended_on[i] & ended_back[i])
-        for count in range(len(at_least) - 1, 0, -1):
-            more, fewer = at_least[count, start:], at_least[count - 1, start:]
-            for i in range(size):
-                more[i] |= fewer[i] & miss[i]
-
-
-@kernel
-def _lengthen(hit: np.ndarray, ended: np.ndarray, shift: int) -> None:
-    """Each ray that has not ended goes on as the one `shift` bits later (row 0) or earlier (row 1).
-
-    Going through a spare chunk lets the loops vectorise although they work in place.
-    """
+def _lengthen(rays: np.ndarray, shift: int) -> None:
+    """Each ray goes on as the one `shift` bits later. A spare chunk lets the loops vectorise."""
     whole, part = shift // 64, np.uint64(shift % 64)
-    rest, count = TOP - part, hit.shape[1] - whole - 1
-    far_hit, far_end = np.empty(_CHUNK, np.uint64), np.empty(_CHUNK, np.uint64)
+    rest, count = TOP - part, len(rays) - whole - 1
+    far = np.empty(_CHUNK, np.uint64)
     for start in range(0, count, _CHUNK):
-        size = min(_CHUNK, count - start)
-        low = count - start - size
-        for rays, far in ((hit, far_hit), (ended, far_end)):
-            later = rays[0, start + whole :]
-            for i in range(size):
-                far[i] = later[i] >> part | later[i + 1] << rest << ONE
-        _join(hit[0, start:], ended[0, start:], far_hit[:size], far_end)
-        for rays, far in ((hit, far_hit), (ended, far_end)):
-            earlier = rays[1, low:]
-            for i in range(size):
-                far[i] = earlier[i + 1] << part | earlier[i] >> rest >> ONE
-        _join(hit[1, low + whole + 1 :], ended[1, low + whole + 1 :], far_hit[:size], far_end)
+        size, own, later = min(_CHUNK, count - start), rays[start:], rays[start + whole :]
+        for i in range(size):
+            far[i] = later[i] >> part | later[i + 1] << rest << ONE
+        for i in range(size):
+            own[i] |= far[i]
 
 
 @kernel
-def _join(hit: np.ndarray, ended: np.ndarray, far_hit: np.ndarray, far_end: np.ndarray) -> None:
-    for i in range(len(far_hit)):
-        hit[i] |= far_hit[i] & ~ended[i]
-        ended[i] |= far_end[i]
+def _tally(
+    rays: np.ndarray,
+    first: int,
+    back_bits: int,
+    planes_on: np.ndarray,
+    leaves_on: np.ndarray,
+    planes_back: np.ndarray,
+    leaves_back: np.ndarray,
+    open_along: np.ndarray,
+) -> None:
+    """A ray backwards covers the same voxels as the ray forwards from its far end, at `back_bits`."""
+    plane, part = len(leaves_on), np.uint64(back_bits % 64)
+    rest, miss = TOP - part, np.empty(_CHUNK, np.uint64)
+    for z in range(len(open_along)):
+        for start in range(0, plane, _CHUNK):
+            size, at = min(_CHUNK, plane - start), z * plane + start
+            forwards, backwards = rays[first + at :], rays[back_bits // 64 + at :]
+            out_on, out_back = leaves_on[start:], leaves_back[start:]
+            for i in range(size):
+                on, back = forwards[i], backwards[i] >> part | backwards[i + 1] << rest << ONE
+                miss[i] = ~(on & (back | out_back[i] | planes_back[z]) | back & (out_on[i] | planes_on[z]))
+            for count in range(open_along.shape[1] - 1, 0, -1):
+                more, fewer = open_along[z, count, start:], open_along[z, count - 1, start:]
+                for i in range(size):
+                    more[i] |= fewer[i] & miss[i]
+            some = open_along[z, 0, start:]
+            for i in range(size):
+                some[i] |= miss[i]
