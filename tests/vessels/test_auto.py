@@ -119,3 +119,42 @@ def test_real_images(shared_data):
         for path in (shared_data / "vessmap-2d/images").iterdir()
     ]
     assert np.mean(scores) >= 0.86
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"profile": "hollow", "diameters": (8, 70), "shape": (56, 160, 110), "spacing": (2, 1, 1)},
+        {"profile": "filled", "diameters": (8, 200), "shape": (800, 500), "spacing": (1, 1)},
+        {"profile": "hollow", "shape": (300, 400), "spacing": (1, 1)},
+    ],
+    ids=["wide lumen", "wide solid", "side by side"],
+)
+def test_a_wide_range_of_sizes(options):
+    made = vivoseg.make_phantom(kind="tubes", **options)
+    assert dice(vivoseg.segment_vessels(made.image).mask, made.mask) > 0.97
+
+
+def test_the_largest_radius_is_found_and_can_be_frozen():
+    image = vivoseg.make_phantom(kind="tubes", diameters=(8, 200), shape=(800, 500), spacing=(1, 1)).image
+    found = vivoseg.segment_vessels(image)
+    assert found.chosen["sigma"][1] == pytest.approx(100, rel=0.1)
+    np.testing.assert_array_equal(vivoseg.segment_vessels(image, **found.chosen).mask, found.mask)
+
+
+def test_skin_around_a_vessel_is_no_lumen():
+    distance = distance_to_line((130, 130, 100), [1, 1, 1], (0, 0, 1))
+    stained = ndimage.gaussian_filter(1.0 * ((np.abs(distance - 55) < 1.5) | (distance < 6)), 0.7)
+    pixels = 100 + 200 * stained + np.random.default_rng(0).normal(0, 10, distance.shape)
+    mask = np.asarray(vivoseg.segment_vessels(pixels).mask)
+    assert mask[distance < 4].all()
+    assert not mask[(distance > 10) & (distance < 50)].any()
+
+
+def test_bright_tissue_around_a_vessel_is_no_vessel():
+    distance = distance_to_line((800, 500), [1, 1], (0, 1))
+    stained = ndimage.gaussian_filter(1.0 * (distance < 120) + (distance < 5), 1)
+    pixels = 100 + 200 * stained + np.random.default_rng(0).normal(0, 10, distance.shape)
+    mask = np.asarray(vivoseg.segment_vessels(pixels).mask)
+    assert mask[distance < 4].all()
+    assert not mask[(distance > 10) & (distance < 60)].any()

@@ -21,7 +21,7 @@ from vivoseg.vessels.sheets import without_sheets
 # step. Seen from above, a round vessel thins out towards its edge; and blur lowers a thin wall's crest.
 _EDGE_OF_SOLID, _EDGE_OF_PROJECTION, _EDGE_OF_WALL = 0.56, 0.3, 0.77
 _LUMEN_SHARE_OF_HOLLOW = 0.08
-_WIDEST_LUMEN_UM, _THICKEST_SHEET_UM = 48, 7
+_LUMEN_UM, _THICKEST_SHEET_UM = 48, 7
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Choices:
     smoothing: float | None = None
     radius: float | None = None
     edge_level: float | None = None
+    largest_radius: float | None = None
 
 
 def segment_automatically(image: Image, volume: Volume, given: Choices) -> tuple[Volume, Choices]:
@@ -42,6 +43,7 @@ def segment_automatically(image: Image, volume: Volume, given: Choices) -> tuple
     volume = without_padding(volume)
     survey = Survey(volume, per_pixel, given.smoothing and given.smoothing / pixel)
     # Rounded, so that a run with these choices given repeats this one exactly.
+    largest = survey.make_room(given.largest_radius and round(given.largest_radius / pixel, 3))
     measured_radius = round(survey.typical_radius(), 3)
     radius = round(given.radius / pixel, 3) if given.radius else measured_radius
     levels = survey.levels(radius)
@@ -51,8 +53,7 @@ def segment_automatically(image: Image, volume: Volume, given: Choices) -> tuple
         return mapped(lambda slab: np.zeros(slab.shape, bool), bool, volume), chosen
 
     walls = stored(survey.above(levels.background + levels.limit(given.edge_level or 1)), "Thresholding")
-    z, y, x = np.ceil(np.clip(_WIDEST_LUMEN_UM * per_um, 48, 127) * per_pixel).astype(int).tolist()
-    inside = lumens(walls, (min(z, 48), y, x), measured_radius)
+    inside = lumens(walls, np.clip(_LUMEN_UM * per_um, 48, 127) * per_pixel, measured_radius)
     lumen_voxels = count_foreground(inside)
     filled = stored(mapped(np.logical_or, bool, walls, inside), "Filling lumens") if lumen_voxels else walls
     del walls, inside
@@ -70,12 +71,16 @@ def segment_automatically(image: Image, volume: Volume, given: Choices) -> tuple
         solid += 0.15 * max(1 - LEAST_SMOOTHING / survey.smoothing, 0)
         level = survey.edge_level(levels, filled, near_edge, solid + hollow * (_EDGE_OF_WALL - solid))
     bright = survey.above(levels.background + np.float32(level) * levels.vessels)
-    mask: Volume = mapped(
-        lambda vessel, rim, lit: np.greater(vessel, rim > lit), bool, filled, near_edge, bright
-    )
+    # Sheets go first, since the higher level would tear them into what looks like tubes.
     if image.dimensions == 3:
-        mask = without_sheets(stored(mask, "Placing edges"), per_pixel, _THICKEST_SHEET_UM * per_um)
-    return mask, replace(chosen, radius=given.radius or radius * pixel, edge_level=level)
+        filled = without_sheets(filled, per_pixel, _THICKEST_SHEET_UM * per_um)
+    mask = mapped(lambda vessel, rim, lit: np.greater(vessel, rim > lit), bool, filled, near_edge, bright)
+    return mask, replace(
+        chosen,
+        radius=given.radius or radius * pixel,
+        largest_radius=given.largest_radius or largest * pixel,
+        edge_level=level,
+    )
 
 
 def speck_voxels(image: Image, smoothing: float) -> int:

@@ -20,11 +20,13 @@ from vivoseg.kernels.gaussian import sampled
 from vivoseg.kernels.histogram import BINS, count_bins
 from vivoseg.kernels.histogram_thresholds import otsu
 from vivoseg.vessels.noise import pixel_noise
+from vivoseg.vessels.widths import depths, plateau_radius
 
 _MOST_SAMPLES = 2**24
 LEAST_SMOOTHING, _MOST_SMOOTHING = 0.9, 4.0
 _WANTED_CONTRAST_TO_NOISE = 11
-_WIDEST_VESSEL = 132
+_USUAL_WINDOW, _WIDEST_WINDOW = 132, 520
+_WINDOW_IN_RADII = 2.8
 _ROUNDS = 3
 _HALFWAY = 0.48
 _FAINTEST_OF_TYPICAL, _FAINTEST_OF_NOISE = 0.2, 3
@@ -82,15 +84,19 @@ class Survey:
         return smoothing
 
     def _sample(self, smoothing: float) -> None:
-        """Take the sample, and make a first guess at background and threshold."""
-        smoothing = round(smoothing, 3)
-        self.smoothing, self._noise = smoothing, self._noise_after(smoothing)
+        self.smoothing = smoothing = round(smoothing, 3)
         self._samples = np.asarray(
             stored(blurred(self._volume, smoothing * self._per_pixel, self._steps), "Surveying")
         )
+        self._guess(_USUAL_WINDOW)
+
+    def _guess(self, window: float) -> None:
+        """A first background, which runs under all that is narrower than `window`, and a first threshold."""
+        self._noise = self._noise_after(self.smoothing)
         zeros = np.zeros(-(-np.array(self._samples.shape) // self._cell), np.float32)
         (counts, sums), _, _ = self._sums(zeros, zeros + np.finfo(np.float32).max, bright=False)
-        self._background = lower_envelope(sums / counts, self._in_cells(_WIDEST_VESSEL) * (0, 1, 1))
+        self._means = sums / counts
+        self._background = lower_envelope(self._means, self._in_cells(window) * (0, 1, 1))
         axes = zip(zeros.shape, self._cell, self._samples.shape, strict=True)
         middles = (
             np.minimum(np.arange(cells) * cell + cell // 2, length - 1) for cells, cell, length in axes
@@ -107,6 +113,29 @@ class Survey:
         self._contrast = (
             float(heights[bright].mean() - heights[~bright].mean()) if 0 < bright.mean() < 1 else 0.0
         )
+
+    def make_room(self, largest_radius: float | None) -> float:
+        """Let the background pass under the widest vessel, whose radius is found unless it is given."""
+        radius = largest_radius or self._largest_radius()
+        if _WINDOW_IN_RADII * radius > _USUAL_WINDOW:
+            self._guess(_WINDOW_IN_RADII * radius)
+        return radius
+
+    def _largest_radius(self) -> float:
+        layers = np.unique(np.linspace(0, len(self._means) - 1, 7)[1:-1].round().astype(int))
+        cell_size = 1 / self._in_cells(1)[1:]
+        if np.ptp(self._background[layers], axis=(1, 2)).max() > 0.3 * self._contrast:
+            means = self._means[layers]
+            heights = means - lower_envelope(means, self._in_cells(_WIDEST_WINDOW) * (0, 1, 1))
+            if radius := plateau_radius(heights, cell_size, _USUAL_WINDOW / _WINDOW_IN_RADII):
+                return round(radius, 3)
+        planes = self._samples[
+            np.minimum(layers * self._cell[0] + self._cell[0] // 2, len(self._samples) - 1)
+        ]
+        limit = self._background[layers].repeat(self._cell[1], 1).repeat(self._cell[2], 2) + self._first_limit
+        marked = planes > limit[:, : planes.shape[1], : planes.shape[2]]
+        radius = float(depths(marked, cell_size / self._cell[1:]).max())
+        return round(min(radius, _USUAL_WINDOW // _WINDOW_IN_RADII), 3)
 
     def _in_cells(self, pixels: float) -> np.ndarray:
         return pixels * self._per_pixel / (self._steps * self._cell)

@@ -43,9 +43,10 @@ def without_sheets(mask: Volume, per_pixel: np.ndarray, thickness: float) -> Vol
     vessels = (tube > 0.6 * np.median(ridge[sheets])) | (wide > 0.75)
     zone = np.asarray(native.dilate(sheets, (2, 3, 3)))
     keep = ~zone | (vessels & ~sheets)
-    # A sheet's free edges look like tubes too, but they never leave it.
+    # A sheet's free edges and folds look like tubes too, but they never leave it.
     left = Components(keep & (cover > 0.2), diagonal=True)
     edges = left.painted(left.sums(zone) > 0.8 * left.sizes)
+    keep &= np.asarray(native.dilate((cover > 0.5) & ~zone, (3, 4, 4))) | ~zone | (near > 0.6)
     keep = (keep & ~np.asarray(native.dilate(edges, (1, 1, 1))))[_MARGIN:-_MARGIN]
     z, y, x = (
         np.minimum(np.arange(n) // s, c - 1) for n, s, c in zip(mask.shape, steps, keep.shape, strict=True)
