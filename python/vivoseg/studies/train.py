@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.image import Image
 from vivoseg.core.operation import operation
-from vivoseg.core.parameters import ADVANCED, Mask, Option
+from vivoseg.core.parameters import ADVANCED, ANIMAL_COLUMN, Mask, Option, Seed
 from vivoseg.core.results import Document, Figure, Results, Table
 from vivoseg.learning.deep.architectures import Design, NetworkName, Norm
 from vivoseg.learning.deep.cases import Unlabelled, classes_of
@@ -34,7 +34,7 @@ def train(
     masks: Labels,
     minutes: Annotated[float | None, Option(positive=True)] = None,
     samples: Table | None = None,
-    group: Annotated[str | None, Option("Column that names the animal")] = None,
+    group: Annotated[str | None, ANIMAL_COLUMN] = None,
     start_from: Annotated[Path | None, Option("Fine-tune this model")] = None,
     network: Annotated[NetworkName, ADVANCED] = "unet",
     preset: Annotated[PresetName, ADVANCED] = "default",
@@ -53,7 +53,7 @@ def train(
     centreline_weight: Weight = None,
     learning_rate: Annotated[float | None, Option(positive=True, advanced=True)] = None,
     unlabelled: Annotated[Unlabelled, ADVANCED] = "auto",
-    seed: Annotated[int, Option(minimum=0, advanced=True)] = 0,
+    seed: Seed = 1,
 ) -> Training:
     """Train a network on your own masks or ROI sets.
 
@@ -70,8 +70,8 @@ def train(
         A sheet with a row for each image.
     group
         The sheet's column that names the animal or video. A group is never split between training and
-        validation. Default: a column named animal, fish, patient, video or group, or else each file is its
-        own group.
+        validation. Default: a column named animal, fish, mouse, patient, video, group or the like, or
+        else each file is its own group.
     start_from
         A VivoSeg model to fine-tune, whose network, pixel size and normalisation are kept. `vessels` is the
         one that comes with VivoSeg.

@@ -9,6 +9,7 @@ from vivoseg.core.errors import InputError, UsageError, VivosegError
 from vivoseg.core.image import Image
 from vivoseg.core.parameters import Mask, Option
 from vivoseg.core.results import Table
+from vivoseg.io.sheets import ANIMAL_COLUMNS
 from vivoseg.learning.deep.architectures import Design
 from vivoseg.learning.deep.cases import Case, Unlabelled, cases_of
 from vivoseg.learning.deep.model import Card
@@ -18,7 +19,7 @@ Labels = Annotated[Sequence[Mask], Option("Masks or ROI sets", classes=True)]
 Count = Annotated[int | None, Option(minimum=1, advanced=True)]
 PresetName = Literal["default", "echo-paper", "ct"]
 # `group` comes last, since beside one of the others it names the treatment.
-_GROUP_COLUMNS = ("animal", "fish", "patient", "video", "group")
+_GROUP_COLUMNS = (*ANIMAL_COLUMNS, "video", "group")
 
 
 @dataclass(frozen=True)

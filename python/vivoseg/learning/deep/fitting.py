@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from vivoseg.core.atomic import atomic_path
 from vivoseg.core.errors import InputError
 from vivoseg.core.progress import check_cancelled, tracked
 from vivoseg.core.resources import limits
-from vivoseg.io.atomic import atomic_path
 from vivoseg.learning.deep.critic import Critic
 from vivoseg.learning.deep.losses import log_probabilities, soft_dice, supervised_loss, weighted_loss
 from vivoseg.learning.deep.patches import Batch
