@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from vivoseg.batch import checksums, naming, records
 from vivoseg.batch.inputs import Input
 from vivoseg.batch.task import Staged, Task
+from vivoseg.core.atomic import move, remove
 from vivoseg.core.errors import InputError, VivosegError
 from vivoseg.core.findings import Findings
 
@@ -174,7 +175,7 @@ class OutputFolder:
                         paths = {name: self.path / file for name, file in files.items()}
                         return Outcome(task.stem, staged.findings, paths)
                 except InputError as error:
-                    staged.error = str(error)
+                    staged.error, record = str(error), self._record(task)
                 # Earlier results stay, with the entry that describes them, but are no longer current.
                 entry = record.get(self._operation) or self._entry(task, Staged())
                 entry |= {"status": "failed", "error": staged.error, "sample": self._sample(task, entry)}
@@ -226,18 +227,16 @@ class OutputFolder:
             claim = entry | {"status": "writing", "written": both}
             self._write(task, record, claim)
         for file in old:
-            if (self.path / file).is_dir():
-                (self.path / file).replace(self.staging / f"old-{os.urandom(6).hex()}")
-            elif file not in new:
-                (self.path / file).unlink(missing_ok=True)
+            if (path := self.path / file).is_dir() or (file not in new and os.path.lexists(path)):
+                move(path, self.staging / f"old-{os.urandom(6).hex()}", path)
         for name, path in staged.files.items():
-            path.replace(self.path / files[name])
+            move(path, self.path / files[name])
         for name, picture in staged.previews.items():
             preview_path(self.path, task.stem, self._operation, name).write_bytes(picture)
         entry |= {"written": new, "digest": task.digest()}
         self._write(task, record, entry)
         for replaced in self.staging.glob("old-*") if old else ():
-            shutil.rmtree(replaced)
+            remove(replaced)
 
     def summarize(self, say: Callable[[str], object]) -> None:
         """Rebuild the summary and the report from all records, whichever command wrote them."""
@@ -261,14 +260,14 @@ class OutputFolder:
         path, new, ours = self.path / name, self.staging / name, self.path / HIDDEN / f"{name}.sha256"
         write(new)
         current = checksums.sha256(path) if path.exists() else ""
-        if current and not (ours.exists() and current in ours.read_text().split()):
+        if current and not (ours.exists() and current in ours.read_text("ascii").split()):
             spare = (
                 path.with_stem(f"{path.stem}_edited{number if number > 1 else ''}") for number in count(1)
             )
-            kept = path.rename(next(each for each in spare if not each.exists()))
+            kept = move(path, next(each for each in spare if not each.exists()), path)
             say(f"{name} had been changed, so that version is kept as {kept.name}.")
-        ours.write_text(f"{current} {checksums.sha256(new)}")
-        new.replace(path)
+        ours.write_text(f"{current} {checksums.sha256(new)}", "ascii")
+        move(new, path)
 
 
 def _is_obsolete(entry: records.Entry) -> bool:

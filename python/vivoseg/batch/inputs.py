@@ -10,6 +10,7 @@ from typing import Any
 from vivoseg import io
 from vivoseg.batch import checksums, records
 from vivoseg.core.parameters import Kind
+from vivoseg.core.text import natural_order
 from vivoseg.io.sheets import TABLE_SUFFIXES
 
 ROI_SUFFIXES = (".roi", ".zip")
@@ -66,7 +67,7 @@ def expanded(given: str | os.PathLike[str]) -> list[Path]:
     path = Path(given).expanduser()
     if not is_glob(path):
         return [path]
-    return sorted(map(Path, glob.glob(str(path), recursive=True)), key=records.natural_order)  # noqa: PTH207
+    return sorted(map(Path, glob.glob(str(path), recursive=True)), key=natural_order)  # noqa: PTH207
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ class Finder:
         seen.add(folder.resolve())
         skipped = self._results_to_skip(folder, root)
         paths = [p for p in folder.iterdir() if not p.name.startswith((".", "~$", "__MACOSX"))]
-        paths = sorted((path for path in paths if path.name not in skipped), key=records.natural_order)
+        paths = sorted((path for path in paths if path.name not in skipped), key=natural_order)
         if self.kind in ("image", "mask"):
             for source in io.sources(folder, self.series, self.planes, lambda p: p.name not in skipped):
                 # A file has one name, whether it is named or found, and whatever lies beside it.
@@ -115,7 +116,7 @@ class Finder:
                 yield from self._scan(path, root, seen)
 
     def _is_output(self, folder: Path) -> bool:
-        return self.output is not None and folder.resolve() == self.output.resolve()
+        return self.output is not None and self.output.exists() and folder.samefile(self.output)
 
     def _results_to_skip(self, folder: Path, root: Path) -> set[str]:
         """Figures, this operation's own results, and what was made from the images being scanned."""

@@ -15,13 +15,7 @@ from vivoseg.batch.settings import Settings
 from vivoseg.batch.task import Task
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.operation import Operation
-
-_NAMES_LISTED = 12
-
-
-def listed(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_LISTED
-    return ", ".join(names[:_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
+from vivoseg.core.text import MOST_LISTED, listed
 
 
 class Plan:
@@ -274,7 +268,7 @@ class Plan:
         if "class_column" in operation.options:
             rows = zip(inputs, task.rows or [{}] * len(inputs), strict=False)
             task.rows = [{"folder": origins.image_folder(each)} | row for each, row in rows]
-        task.problem = " ".join(dict.fromkeys(problems[:_NAMES_LISTED])) or None
+        task.problem = " ".join(dict.fromkeys(problems[:MOST_LISTED])) or None
         return task
 
     def _add_sheet(self, task: Task, sheet: SampleSheet, typed: Calibration, collection: bool) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vivoseg.batch.records import natural_order
 from vivoseg.batch.summary import Row, Summary
+from vivoseg.core.text import natural_order
 from vivoseg.io.sheets import plain_name
 
 _MOST_GROUPS, _MOST_GROUPINGS, _MOST_DOTS = 12, 6, 15_000

@@ -3,7 +3,6 @@
 import json
 import math
 import platform
-import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -12,8 +11,9 @@ from typing import Any
 import numpy as np
 
 import vivoseg
+from vivoseg.core.atomic import atomic_path
 from vivoseg.core.errors import InputError
-from vivoseg.io.atomic import atomic_path
+from vivoseg.core.text import natural_order
 
 FORMAT, FORMAT_VERSION = "vivoseg-run", 1
 SUFFIX = "_run.json"
@@ -59,12 +59,6 @@ def write_record(record: Record, path: Path) -> None:
     content = {"format": FORMAT, "format_version": FORMAT_VERSION, "operations": record}
     with atomic_path(path) as temporary:
         temporary.write_text(json.dumps(plain(content), indent=2), encoding="utf-8")
-
-
-def natural_order(name: object) -> list[Any]:
-    """A sort key for any text or whole path, which puts fish2 before fish10."""
-    parts = re.split(r"([0-9]+)", str(name).casefold())
-    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
 def plain(value: Any) -> Any:

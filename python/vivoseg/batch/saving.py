@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from vivoseg import io
+from vivoseg.core.atomic import atomic_path
 from vivoseg.core.image import Image
 from vivoseg.core.results import Document, Figure
-from vivoseg.io.atomic import atomic_path
 from vivoseg.io.tables import write_records, write_table
 
 IMAGE_FORMATS = {"tiff": ".tif", "ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr", "nifti": ".nii.gz"}

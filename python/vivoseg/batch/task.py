@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 import threading
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -214,7 +213,8 @@ def _read_companions(task: Task, loaded: list[Any]) -> dict[str, Any]:
 
 
 def _write(results: dict[str, Any], task: Task, staging: Path, staged: Staged) -> None:
-    folder = Path(tempfile.mkdtemp(dir=staging))
+    # Not mkdtemp: on Windows its files stay private to this user wherever they are moved.
+    (folder := staging / os.urandom(4).hex()).mkdir()
     for name, value in results.items():
         path = staged.files[name] = folder / f"{name}{saving.suffix_of(value, task.image_format)}"
         if isinstance(value, Figure):

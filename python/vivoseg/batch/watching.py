@@ -17,6 +17,7 @@ from vivoseg.batch.settings import settings_for
 from vivoseg.core.errors import InputError, UsageError, one_line
 from vivoseg.core.image import Image
 from vivoseg.core.operation import Operation
+from vivoseg.core.text import natural_order
 
 FORMAT_VERSION = 1
 _POLL_SECONDS = 0.01
@@ -66,7 +67,7 @@ class Watcher:
             if not arrival or arrival.stamp != stamp:
                 self._waiting[path] = _Arrival(stamp, now)
         quiet = [path for path, each in self._waiting.items() if now - each.since >= _QUIET_SECONDS]
-        quiet.sort(key=lambda path: (self._waiting[path].stamp[0], records.natural_order(path)))
+        quiet.sort(key=lambda path: (self._waiting[path].stamp[0], natural_order(path)))
         groups, problems = [[path] for path in quiet], {}
         if self.two_views:
             inputs = [Input.file(path) for path in self._waiting]

@@ -16,9 +16,12 @@ from vivoseg.core.errors import Cancelled, UsageError, one_line
 
 # Commands that are no operations: the module whose `main(arguments)` runs each, and its summary.
 COMMANDS = {
-    "demo": ("vivoseg.cli.demo", "Run a workflow on a simulated example, and leave a picture of the result."),
-    "doctor": ("vivoseg.cli.doctor", "Report what is installed, and what to do next."),
-    "fiji": ("vivoseg.cli.fiji", "Add the menus to a Fiji, install a Fiji, run a macro, build the site."),
+    "demo": ("vivoseg.cli.demo", "Run a workflow on a simulated image: vessels, niche, echo, lung or larva."),
+    "doctor": ("vivoseg.fiji.doctor_command", "Report what is installed, and what to do next."),
+    "fiji": (
+        "vivoseg.fiji.subcommands",
+        "Add the menus to a Fiji, install a Fiji, run a macro, build the site.",
+    ),
 }
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import vivoseg
+from vivoseg.core.atomic import atomic_path
 from vivoseg.core.errors import VivosegError
 
 RUNTIME_JAR = "jars/vivoseg-runtime.jar"
@@ -57,8 +58,6 @@ def all_files() -> Files:
 
 
 def write_files(files: Mapping[str, bytes], folder: Path) -> None:
-    from vivoseg.io.atomic import atomic_path
-
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         with atomic_path(folder / name) as temporary:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
+from vivoseg.core.atomic import atomic_path
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.image import Image
 from vivoseg.core.lazy import LazyArray
-from vivoseg.io.atomic import atomic_path
 from vivoseg.io.reading import chosen_series, reading
 
 

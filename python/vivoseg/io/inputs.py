@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.image import Image
+from vivoseg.core.text import natural_order
 from vivoseg.io import dicom_masks, numbered_planes
 from vivoseg.io.formats import DICOM, files_of, format_of, is_zarr, read_file, stem_of, titles_in
 from vivoseg.io.reading import chosen_series, reading
@@ -117,11 +117,6 @@ def fingerprint(source: Source) -> str:
                     f"{path.relative_to(source.path).as_posix()} {status.st_size} {status.st_mtime_ns}"
                 )
     return digests[0] if len(digests) == 1 else hashlib.sha256(os.fsencode("\n".join(digests))).hexdigest()
-
-
-def natural_order(path: Path) -> list[tuple[str, int]]:
-    """A sort key that puts plane2 before plane10."""
-    return [(text, int(number or -1)) for text, number in re.findall(r"(\D*)(\d*)", path.name.casefold())]
 
 
 def _is_folder(path: Path) -> bool:

@@ -1,9 +1,11 @@
 """NIfTI, NRRD and MetaImage, through SimpleITK. Voxels keep the file's order."""
 
 import gzip
+import locale
 import math
 import re
 import struct
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,10 @@ _TEXT_HEADER_BYTES = 2**16
 _NIFTI_SIZES, _NIFTI_UNITS, _NIFTI_DATA = 42, 123, 352
 _MILLIMETRES, _SECONDS, _TIME_BITS = 2, 8, 0x38
 _NIFTI_LONGEST = 32767
+
+if sys.platform == "win32":
+    # ITK hands UTF-8 paths to the C runtime, which otherwise finds no file with an accent in its path.
+    locale.setlocale(locale.LC_CTYPE, ".UTF8")
 
 
 def read(path: Path) -> Image:

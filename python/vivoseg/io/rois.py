@@ -10,10 +10,10 @@ from typing import Literal
 import numpy as np
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
+from vivoseg.core.atomic import atomic_path
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.roi import Roi
 from vivoseg.io import roi_shapes
-from vivoseg.io.atomic import atomic_path
 from vivoseg.io.reading import reading
 
 ROI_SUFFIXES = (".roi", ".zip")

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from vivoseg.core.atomic import atomic_path
 from vivoseg.core.results import Table
-from vivoseg.io.atomic import atomic_path
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ROWS_AT_ONCE = 50_000

@@ -11,10 +11,10 @@ import zarr
 from numcodecs import Blosc
 from numpy.typing import DTypeLike
 
+from vivoseg.core.atomic import atomic_path
 from vivoseg.core.blocks import for_each_range
 from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
-from vivoseg.io.atomic import atomic_path
 from vivoseg.io.formats import is_zarr
 from vivoseg.io.writing import stored_pixels, stored_type
 from vivoseg.io.zarr_reader import plane_runs

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from vivoseg.core.atomic import atomic_path
 from vivoseg.core.errors import VivosegError
-from vivoseg.io.atomic import atomic_path
 
 FIJI_VARIABLE = "VIVOSEG_FIJI"
 IMGLYB_JARS = ("imglib2-imglyb", "imglib2-unsafe")

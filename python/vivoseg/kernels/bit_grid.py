@@ -1,21 +1,14 @@
 """A whole mask at one bit a voxel, with a margin of background, addressed by bit number."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from vivoseg.kernels.compiled import kernel
+from vivoseg.kernels.compiled import inner_kernel, kernel
 
 _ONE = np.uint64(1)
-
-
-def inner_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A kernel that allocates nothing and is called per voxel, so it must not count references to arrays."""
-    options: dict[str, Any] = {"forceinline": True, "_nrt": False}
-    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
 
 
 class BitGrid(NamedTuple):

@@ -20,6 +20,12 @@ def finite_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     )(function)
 
 
+def inner_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that allocates nothing and is called per voxel, so it must not count references to arrays."""
+    options: dict[str, Any] = {"forceinline": True, "_nrt": False}
+    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+
+
 def frozen(array: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
     """A contiguous read-only view, so that a kernel is compiled once for all arrays of a type."""
     view = np.ascontiguousarray(array, dtype).view()

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vivoseg.kernels.bit_grid import BitGrid, count_bits, inner_kernel, is_set, lowest_bit, word_at
-from vivoseg.kernels.compiled import kernel
+from vivoseg.kernels.bit_grid import BitGrid, count_bits, is_set, lowest_bit, word_at
+from vivoseg.kernels.compiled import inner_kernel, kernel
 
 _ALL = np.uint64(2**64 - 1)
 

@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from vivoseg.kernels.outlines import sampled
 from vivoseg.larva.planes import dilated, opened
+from vivoseg.steps.pieces import largest_piece
 
 # All in body lengths, from the snout.
 _EYE = 0.06
@@ -63,12 +64,9 @@ def carved(dark: np.ndarray, largest_eye: float) -> list[np.ndarray]:
             parts[box][piece] = owner
         elif area > 0.4 * sizes[1:].max():
             left.append(rest == number)
-    return [_largest(opened(part, 1)) for part in (*(parts == at + 1 for at in range(len(reaches))), *left)]
-
-
-def _largest(mask: np.ndarray) -> np.ndarray:
-    pieces = ndimage.label(mask)[0]
-    return pieces == np.bincount(pieces.ravel(), minlength=2)[1:].argmax() + 1
+    return [
+        largest_piece(opened(part, 1)) for part in (*(parts == at + 1 for at in range(len(reaches))), *left)
+    ]
 
 
 def _eyes(dark: np.ndarray, largest: float) -> list[tuple[complex, float]]:

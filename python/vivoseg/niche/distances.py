@@ -15,7 +15,7 @@ from vivoseg.steps.object_labels import described_by, numbered, require_same_gri
 
 Marrow = Annotated[Sequence[Mask] | None, Option("Marrow space")]
 LeaveOut = Annotated[Sequence[str], Option("Classes to leave out"), ADVANCED]
-Animal = Group = Annotated[str | None, ANIMAL_COLUMN, ADVANCED]
+Animal = Annotated[str | None, ANIMAL_COLUMN, ADVANCED]
 Measure = Annotated[Literal["edge", "centre"], Option("Compare distances from"), ADVANCED]
 Draws = Annotated[int, Option("Random placements", minimum=19), ADVANCED]
 DEBRIS = ("debris",)

@@ -61,10 +61,3 @@ def nearest_voxels(mask: Volume, spacing: Sequence[float], voxels: np.ndarray) -
     else:
         nearest[outside] = -1
     return nearest
-
-
-def distances_at(mask: Volume, spacing: Sequence[float], voxels: np.ndarray) -> np.ndarray:
-    """`distance_to` at these (n, 3) voxels alone. It holds only the mask's surface in memory."""
-    nearest = nearest_voxels(mask, spacing, voxels)
-    distances = np.linalg.norm((nearest - np.reshape(voxels, (-1, 3))) * spacing, axis=1)
-    return np.where(nearest[:, 0] < 0, np.inf, distances)

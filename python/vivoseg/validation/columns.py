@@ -121,8 +121,3 @@ def unit_of(column: str) -> str | None:
     """The unit that ends a heading such as `volume_um3`."""
     found = re.search(r"_((?:px|[nucm]?m)[23]?|percent|[um]l|bpm|s)$", plain_name(column))
     return found and found[1]
-
-
-def listed(items: Iterable[object], most: int = 8) -> str:
-    texts = list(map(str, items))
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from vivoseg.core.errors import InputError
+from vivoseg.core.text import listed
 from vivoseg.io.sheets import column_named, plain_name
 from vivoseg.validation import columns
-from vivoseg.validation.columns import ANIMALS, FILES, REMARKS, chosen_column, listed, names
+from vivoseg.validation.columns import ANIMALS, FILES, REMARKS, chosen_column, names
 
 GROUPS = (
     "group|genotype|treatment|condition|strain|reporter|transgenic|stage|age|dpf|hpf|timepoint|time|day|dose"

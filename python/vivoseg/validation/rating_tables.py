@@ -7,9 +7,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from vivoseg.core.errors import InputError
+from vivoseg.core.text import listed
 from vivoseg.io.sheets import column_named, find_column, plain_name
 from vivoseg.validation import columns
-from vivoseg.validation.columns import ANIMALS, FILES, PARTS, chosen_column, columns_like, listed, names
+from vivoseg.validation.columns import ANIMALS, FILES, PARTS, chosen_column, columns_like, names
 
 RATERS = "method|rater|observer|reader|scorer|annotator|operator"
 _STANDARDS = "manual|reference|truth|true|gold"

@@ -74,8 +74,8 @@ def segment_vessels(
         thresholds the tubeness, and `general` the image after a median and a rolling ball. `network` is a
         U-Net that was trained on simulated vessels, and needs no settings either.
     sigma
-        About the vessels' radius, in the image's unit; `sato` can take several. Default: `auto` finds it,
-        and `sato` takes 5.34 µm, and at least 2 pixels.
+        About the vessels' radius, in the image's unit. `sato` can take several, and `auto` the typical and
+        the largest. Default: `auto` finds them, and `sato` takes 5.34 µm, and at least 2 pixels.
     dark
         Look for dark vessels on a bright background.
     roi
@@ -133,11 +133,12 @@ def segment_vessels(
     if method == "auto":
         from vivoseg.vessels import auto
 
-        given = auto.Choices(smoothing, min(checked_sigmas(image, sigma)) if sigma else None, edge_level)
+        radii = sorted(checked_sigmas(image, sigma)) if sigma else []
+        given = auto.Choices(smoothing, min(radii, default=None), edge_level, max(radii[1:], default=None))
         mask, found = auto.segment_automatically(image, bright, given)
         chosen = {
             "smoothing": found.smoothing,
-            "sigma": found.radius and (found.radius,),
+            "sigma": found.radius and (found.radius, max(found.radius, found.largest_radius or 0)),
             "edge_level": found.edge_level,
         }
         specks, level = auto.speck_voxels(image, found.smoothing or 0), None

@@ -1,6 +1,6 @@
 import pytest
 
-from vivoseg.io.atomic import atomic_path
+from vivoseg.core.atomic import atomic_path
 
 
 def test_the_file_appears_when_complete_with_normal_permissions(tmp_path):
