@@ -7,11 +7,13 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from vivoseg.core.blocks import in_threads
 from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
 from vivoseg.core.operation import operation
 from vivoseg.core.parameters import Mask, Option
 from vivoseg.core.progress import tracked, watched
+from vivoseg.core.resources import limits
 from vivoseg.core.results import Document, Figure, Results, Table
 from vivoseg.steps.tubeness import Dark
 from vivoseg.vessels.segment import VesselSegmentation, segment_vessels
@@ -70,19 +72,29 @@ def tune(
         with watched(None):
             return segment_vessels(image, roi=roi, dark=dark, **settings)
 
+    def overlap(settings: Settings) -> float:
+        found = np.asarray(segmented(settings).mask)
+        return float(
+            2 * np.count_nonzero(found & truth) / (np.count_nonzero(found) + np.count_nonzero(truth))
+        )
+
+    def score_all(trials: list[Settings]) -> None:
+        """Side by side, since a small crop is too little work to share among the cores."""
+        new = {key: each for each in trials if (key := _key(each)) not in scores}
+        workers = min(limits().threads, len(new), limits().block_voxels // truth.size)
+        scores.update(zip(new, in_threads(overlap, new.values(), workers), strict=True))
+
     def dice(settings: Settings) -> float:
-        key = json.dumps(settings, sort_keys=True)
-        if key not in scores:
-            found = np.asarray(segmented(settings).mask)
-            scores[key] = float(2 * np.count_nonzero(found & truth) / (np.count_nonzero(found) + truth.sum()))
-        return scores[key]
+        score_all([settings])
+        return scores[_key(settings)]
 
     best: Settings = {"method": "auto"}
     default_dice = dice(best)
     for start, candidates in tracked(_searches(image), "Trying methods"):
         settings = start
         for name, values in [*candidates.items()] * _SWEEPS:
-            rival = max((settings | {name: value} for value in values), key=dice)
+            score_all(rivals := [settings | {name: value} for value in values])
+            rival = max(rivals, key=dice)
             settings = rival if dice(rival) > dice(settings) + _CLEAR_GAIN else settings
         best = settings if dice(settings) > dice(best) + _CLEAR_GAIN else best
 
@@ -103,6 +115,10 @@ def tune(
         summary={"best_method": best["method"], "tuned_dice": dice(best), "default_dice": default_dice},
         chosen={"settings": best},
     )
+
+
+def _key(settings: Settings) -> str:
+    return json.dumps(settings, sort_keys=True)
 
 
 def _searches(image: Image) -> list[tuple[Settings, Settings]]:

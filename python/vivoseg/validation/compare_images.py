@@ -17,7 +17,7 @@ from vivoseg.steps.intensities import grey_volume
 SSIM = "Wang, Bovik, Sheikh and Simoncelli (2004), IEEE Transactions on Image Processing 13, 600-612."
 _BINS = 256
 _WINDOW = 7
-_TILE_VOXELS = 2**21
+_TILE_VOXELS = 2**19
 
 
 @operation("Validation", citations=(KUGLER, SSIM))
@@ -44,14 +44,18 @@ def compare_images(
         data_range = 255.0 if image.dtype == reference.dtype == np.uint8 else float(np.ptp(ranges)) or 1.0
 
     def totals(first: np.ndarray, second: np.ndarray) -> tuple[float, float, float, np.ndarray]:
-        squares, absolute, largest, joint = 0.0, 0.0, 0.0, np.zeros(_BINS**2, np.int64)
-        for one, other in zip(first, second, strict=True):
-            gap = np.abs(np.subtract(one, other, dtype=float)).ravel()
-            squares, absolute, largest = squares + gap @ gap, absolute + gap.sum(), max(largest, gap.max())
-            joint += np.bincount(
-                _bins(one, *ranges[0]) * _BINS + _bins(other, *ranges[1]), minlength=_BINS**2
-            )
-        return squares, absolute, largest, joint
+        pair = first.ravel(), second.ravel()
+
+        def of_part(part: tuple[int, int]) -> tuple[float, float, float, np.ndarray]:
+            one, other = (values[slice(*part)] for values in pair)
+            gap = np.abs(np.subtract(one, other, dtype=float))
+            joint = np.bincount(_bins(one, *ranges[0]) * _BINS + _bins(other, *ranges[1]), minlength=_BINS**2)
+            return np.square(gap).sum(), gap.sum(), gap.max(), joint
+
+        squares, absolute, largest, joint = zip(
+            *parallel_map(of_part, even_ranges(first.size, _TILE_VOXELS)), strict=True
+        )
+        return sum(squares), sum(absolute), max(largest), np.sum(joint, axis=0)
 
     squares, absolute, largest, joint = zip(
         *map_slabs(totals, image.volume, reference.volume, label="Comparing"), strict=True
@@ -78,8 +82,8 @@ def _range(volume: Volume) -> tuple[float, float]:
     return extremes.min(), extremes.max()
 
 
-def _bins(plane: np.ndarray, low: float, high: float) -> np.ndarray:
-    scaled = (plane.ravel().astype(float) - low) * (_BINS / ((high - low) or 1))
+def _bins(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    scaled = (values.astype(float) - low) * (_BINS / ((high - low) or 1))
     return scaled.astype(np.intp).clip(0, _BINS - 1)
 
 

@@ -69,12 +69,11 @@ def vessel_diameter(
         }
         for place, _, width in crossings
     )
-    profiles = pd.concat(
-        (
-            pd.DataFrame(c.place | {position: c.profile.positions, "intensity": c.profile.values})
-            for c in crossings
-        ),
-        ignore_index=True,
+    places = pd.DataFrame(crossing.place for crossing in crossings)
+    profiles = places.loc[places.index.repeat([len(c.profile.values) for c in crossings])]
+    profiles = profiles.reset_index(drop=True).assign(
+        **{position: np.concatenate([c.profile.positions for c in crossings])},
+        intensity=np.concatenate([c.profile.values for c in crossings]),
     )
     remarks = {
         "no vessel": "No vessel with background on both sides, so no diameter",
