@@ -3,7 +3,7 @@
 from functools import partial
 
 import vivoseg
-from peers import fiji_tubeness_seconds, imagej_seconds, simpleitk_objectness_seconds
+from peers import fiji_tubeness, imagej, simpleitk_objectness
 from timing import LIGHT_SHEET_SPACING, best_seconds, header, row, vessel_stack
 
 
@@ -20,16 +20,16 @@ def main() -> None:
     ):
         image = vivoseg.Image(stack, spacing=spacing, unit="um")
         ours = best_seconds(partial(vivoseg.tubeness, image, sigma=sigma), 5)
-        compare(f"Tubeness, {name}", ours, "Fiji", fiji_tubeness_seconds(stack, sigma, spacing))
-        compare(f"Tubeness, {name}", ours, "SimpleITK", simpleitk_objectness_seconds(stack, sigma, spacing))
+        for peer in (fiji_tubeness(stack, sigma, spacing), simpleitk_objectness(stack, sigma, spacing)):
+            compare(f"Tubeness, {name}", ours, peer.name, peer.best_seconds())
     ours = best_seconds(lambda: vivoseg.remove_background(stack, median_radius=6, ball_radius=0))
-    compare("Median, radius 6", ours, "ImageJ", imagej_seconds(stack, "Median...", "radius=6 stack"))
+    compare("Median, radius 6", ours, "ImageJ", imagej(stack, ("Median...", "radius=6 stack")).best_seconds())
     ours = best_seconds(lambda: vivoseg.remove_background(stack, median_radius=0, ball_radius=200))
     compare(
         "Rolling ball, 200",
         ours,
         "ImageJ",
-        imagej_seconds(stack, "Subtract Background...", "rolling=200 stack"),
+        imagej(stack, ("Subtract Background...", "rolling=200 stack")).best_seconds(),
     )
 
     mask = stack > 700

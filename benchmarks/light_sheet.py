@@ -9,7 +9,7 @@ from pathlib import Path
 import tifffile
 
 import vivoseg
-from peers import fiji_tubeness_seconds
+from peers import fiji_tubeness
 from timing import LIGHT_SHEET_SPACING, command_cost, header, row, vessel_planes, vessel_stack
 
 SHAPE = (400, 1920, 1920)
@@ -40,7 +40,7 @@ def main(folder: Path) -> None:
     )
 
     sample = vessel_stack((64, 512, 512))
-    fiji_rate = sample.size / fiji_tubeness_seconds(sample, 5.34, LIGHT_SHEET_SPACING)
+    fiji_rate = sample.size / fiji_tubeness(sample, 5.34, LIGHT_SHEET_SPACING).best_seconds()
     header("`segment-vessels`", "Method", "Seconds", "Peak GB", "Mvoxel/s", "Times Fiji's Tubeness")
     for depth in (SHAPE[0] // 10, SHAPE[0]):
         write_stack(large := folder / "large.tif", (depth, *SHAPE[1:]))

@@ -3,6 +3,7 @@
 python benchmarks/lung.py [Z,Y,X]
 """
 
+import functools
 import sys
 import tempfile
 import time
@@ -12,6 +13,7 @@ import numpy as np
 import SimpleITK as sitk
 
 import vivoseg
+from peers import objectness
 from timing import command_cost, header, row
 from vivoseg.lung.segment import SIGMAS_MM
 
@@ -19,25 +21,26 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from ct_files import save_scan
 
 
-def simulated_scan(shape: tuple[int, ...]) -> vivoseg.Image:
+def simulated_scan(shape: tuple[int, ...], seed: int = 1) -> vivoseg.Image:
     """At 300 x 512 x 512, an adult's chest with air around it."""
     body = (shape[0], shape[1] * 3 // 4, shape[2] * 15 // 16)
-    image = vivoseg.make_phantom(kind="chest", shape=body, spacing=(1, 0.7, 0.7)).image
+    image = vivoseg.make_phantom(kind="chest", shape=body, spacing=(1, 0.7, 0.7), seed=seed).image
     margins = [
         ((whole - part) // 2, (whole - part + 1) // 2) for whole, part in zip(shape, body, strict=True)
     ]
     return image.replace(data=np.pad(image, margins, constant_values=-1000))
 
 
+def simpleitk_vessels(scan: sitk.Image) -> sitk.Image:
+    responses = (objectness(scan, sigma) * sigma**2 for sigma in SIGMAS_MM)
+    return sitk.BinaryThreshold(functools.reduce(sitk.Maximum, responses), 20, 1e9)
+
+
 def simpleitk_seconds(folder: Path, output: Path) -> float:
     """Read, objectness at each scale, a threshold, and write. It is spared finding the lungs."""
     start = time.perf_counter()
     scan = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)), sitk.sitkFloat32)
-    best = None
-    for sigma in SIGMAS_MM:
-        response = sitk.ObjectnessMeasure(sitk.SmoothingRecursiveGaussian(scan, sigma), objectDimension=1)
-        best = response * sigma**2 if best is None else sitk.Maximum(best, response * sigma**2)
-    sitk.WriteImage(sitk.BinaryThreshold(best, 20, 1e9), str(output))
+    sitk.WriteImage(simpleitk_vessels(scan), str(output))
     return time.perf_counter() - start
 
 

@@ -16,9 +16,9 @@ from timing import LIGHT_SHEET_SPACING, best_seconds, command_cost, header, row
 from vivoseg.core.lazy import Computed
 
 
-def network_mask(shape: tuple[int, ...], coarseness: float, share: float) -> np.ndarray:
+def network_mask(shape: tuple[int, ...], coarseness: float, share: float, seed: int = 0) -> np.ndarray:
     """Winding, branching vessels where random fields vanish. It tiles without seams."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     sigmas = coarseness * min(LIGHT_SHEET_SPACING) / np.array(LIGHT_SHEET_SPACING[-len(shape) :])
     squares = np.zeros(shape, np.float32)
     for _ in range(len(shape) - 1):

@@ -11,15 +11,16 @@ from scipy import ndimage
 LIGHT_SHEET_SPACING = (0.7, 0.33, 0.33)
 
 
+def seconds_of(function: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
 def best_seconds(function: Callable[[], object], repeats: int = 3) -> float:
     """The shortest of several runs, after one to warm up."""
     function()
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return min(seconds_of(function) for _ in range(repeats))
 
 
 def command_cost(*arguments: object) -> tuple[float, float]:

@@ -1,30 +1,15 @@
 """Every operation's example, saved as files and run as a command."""
 
 import json
-from pathlib import Path
 
 import pytest
 
-import vivoseg
+from as_typed import as_text, flag, saved
 from examples import example
-from vivoseg.batch import saving
 from vivoseg.batch.records import plain
 from vivoseg.cli.main import main
-from vivoseg.core.arguments import as_image, as_list
+from vivoseg.core.arguments import as_list
 from vivoseg.core.catalog import catalog
-
-
-def saved(value, stem):
-    if isinstance(value, Path):
-        return value
-    if isinstance(value, vivoseg.Roi):
-        value = [value]
-    if not isinstance(value, list) and not hasattr(value, "columns"):
-        value = as_image(value)
-    path = stem.with_name(stem.name + saving.suffix_of(value))
-    path.parent.mkdir(exist_ok=True)
-    saving.save(value, path)
-    return path
 
 
 @pytest.mark.parametrize("name", catalog())
@@ -36,22 +21,7 @@ def test_the_command_agrees_with_the_function(name, tmp_path):
         inputs = as_list(operation.input, inputs[0])
     stems = [f"case{number}x" for number in range(len(inputs))]
     command = [name, *(saved(each, tmp_path / "in" / stem) for each, stem in zip(inputs, stems, strict=True))]
-    for key, value in options.items():
-        parameter, flag = operation.options[key], key.replace("_", "-")
-        if parameter.kind == "bool":
-            command.append(f"--{flag}" if value else f"--no-{flag}")
-            continue
-        if key == "samples":
-            value = saved(value.assign(file=stems), tmp_path / key)
-        elif parameter.is_data and parameter.many:
-            for each, stem in zip(as_list(parameter, value), stems, strict=False):
-                saved(each, tmp_path / f"paired_{key}" / stem)
-            value = tmp_path / f"paired_{key}" / "*"
-        elif parameter.is_data:
-            value = saved(value, tmp_path / key)
-        elif isinstance(value, list | tuple):
-            value = ",".join(map(str, value))
-        command.append(f"--{flag}={value}")
+    command += [flag(*item) for item in as_text(operation, options, stems, tmp_path).items()]
     output = tmp_path / "out"
     assert main([*map(str, command), "--output", str(output)]) == 0
 

@@ -1,7 +1,6 @@
 """Every operation gives the same through Fiji's menu, the command line and Python."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,58 +8,19 @@ import PIL.Image
 import pytest
 
 import vivoseg
+from as_typed import as_macro, as_text, flag, saved
 from examples import example
 from fiji_host import quoted
-from vivoseg.batch import saving
 from vivoseg.batch.settings import settings_for
 from vivoseg.cli.main import main
 from vivoseg.cli.operations import parser_for
-from vivoseg.core.arguments import as_image, as_list
+from vivoseg.core.arguments import as_list
 from vivoseg.core.catalog import catalog
-from vivoseg.fiji.dialogs import command_for, label_of
+from vivoseg.fiji.dialogs import command_for
 
 OVERLAY = """
     overlay = WindowManager.getImage("canvas").getOverlay()
     result = [[roi.getName(), roi.getFloatPolygon().npoints > 0] for roi in overlay.toArray()]"""
-
-
-def saved(value, stem):
-    """The data as a file, and named after that file."""
-    if isinstance(value, Path):
-        return value
-    value = [value] if isinstance(value, vivoseg.Roi) else value
-    if isinstance(value, pd.DataFrame):
-        value.attrs["name"] = stem.name
-    elif not isinstance(value, list):
-        value = as_image(value)
-        value.name = stem.name
-    stem.parent.mkdir(exist_ok=True)
-    is_image = isinstance(value, vivoseg.Image)
-    path = stem.with_name(stem.name + (".tif" if is_image else saving.suffix_of(value)))
-    saving.save(value, path)
-    return path
-
-
-def as_text(operation, options, stems, folder):
-    typed = {}
-    for key, value in options.items():
-        parameter = operation.options[key]
-        if key == "samples":
-            typed[key] = saved(value.assign(file=stems), folder / key)
-        elif parameter.is_data and parameter.many:
-            for each, stem in zip(as_list(parameter, value), stems, strict=False):
-                saved(each, folder / f"paired_{key}" / stem)
-            typed[key] = folder / f"paired_{key}" / "*"
-        elif parameter.is_data:
-            typed[key] = saved(value, folder / key)
-        else:
-            typed[key] = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
-    return typed
-
-
-def flag(key, value):
-    name = key.replace("_", "-")
-    return (f"--{name}" if value else f"--no-{name}") if isinstance(value, bool) else f"--{name}={value}"
 
 
 def assert_same_cells(shown, expected, what):
@@ -108,18 +68,7 @@ def test_menu_command_line_and_python_agree(name, headless, tmp_path):
     (record,) = (tmp_path / "cli").glob("*_run.json")
     files = json.loads(record.read_text("utf-8"))["operations"][name]["results"]
 
-    # Images are opened by ImageJ and given as windows. A collection is given as its folder.
-    steps = []
-    if operation.input:
-        typed[operation.input.name] = tmp_path / "in" if many else paths[0]
-    for key, value in typed.items():
-        if not many and str(value).endswith(".tif") and Path(value).is_file():
-            steps.append(f"open({quoted(value)});")
-            typed[key] = value.name
-    if any(result.kind == "document" for result in operation.results.values()):
-        typed["output"] = tmp_path / "menu"
-    text = " ".join(f"{key}=[{value}]" for key, value in typed.items())
-    headless.macro(f"{''.join(steps)} run({quoted(label_of(name))}, {quoted(text)});")
+    headless.macro(" ".join(as_macro(operation, paths, typed, tmp_path / "menu")))
 
     summary = headless.jython("result = results_table()")
     for column, value in operation.findings(returned).summary.items():
