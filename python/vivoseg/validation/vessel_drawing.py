@@ -1,11 +1,12 @@
 """Vessels given as curves, put on a grid of voxels. The centre of the first voxel is the origin."""
 
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from vivoseg.kernels.capsules import draw_tube
 from vivoseg.validation.simulation import Profile
 
 WALL_UM = 2.0
@@ -37,27 +38,30 @@ def drawn(vessels: Sequence[Vessel], shape: Sequence[int], spacing: Sequence[flo
     radii = np.array([0, *(vessel.radius for vessel in vessels)], np.float32)
     outside = np.full(shape, radii.max() + 2 * max(spacing), np.float32)
     nearest = np.zeros(shape, np.min_scalar_type(max(len(vessels), 256)))
+    # A plane is drawn as a volume of one slice.
+    sides, steps = np.array([1, *shape][-3:]), np.array([1, *spacing][-3:], float)
     for number, (points, radius) in enumerate(vessels, 1):
-        reach = radius + max(radius, 2 * max(spacing))
-        for start, end in itertools.pairwise(points):
-            box, offsets = box_around(start, end, reach, shape, spacing)
-            step = (end - start).astype(np.float32)
-            along = sum(offset * part for offset, part in zip(offsets, step, strict=True)) / (step @ step)
-            along = along.clip(0, 1)
-            squares = sum((offset - along * part) ** 2 for offset, part in zip(offsets, step, strict=True))
-            beyond = np.sqrt(squares) - np.float32(radius)
-            np.copyto(nearest[box], number, where=beyond < outside[box])
-            np.minimum(outside[box], beyond, out=outside[box])
+        places = np.zeros((len(points), 3))
+        places[:, -len(shape) :] = points
+        boxes = _corners(places[:-1], places[1:], radius + max(radius, 2 * max(spacing)), sides, steps)
+        draw_tube(
+            places, np.float32(radius), number, boxes, steps, outside.reshape(sides), nearest.reshape(sides)
+        )
     return Drawing(outside, nearest, radii)
+
+
+def _corners(
+    start: np.ndarray, end: np.ndarray, reach: float, shape: ArrayLike, spacing: ArrayLike
+) -> tuple[np.ndarray, np.ndarray]:
+    low = np.ceil((np.minimum(start, end) - reach) / spacing).clip(0, shape).astype(int)
+    return low, np.ceil((np.maximum(start, end) + reach) / spacing).clip(low, shape).astype(int)
 
 
 def box_around(
     start: np.ndarray, end: np.ndarray, reach: float, shape: Sequence[int], spacing: Sequence[float]
 ) -> tuple[tuple[slice, ...], list[np.ndarray]]:
     """The voxels within `reach` of two points, and their offsets from the first along each axis."""
-    low = np.ceil((np.minimum(start, end) - reach) / spacing).clip(0, shape).astype(int)
-    high = np.ceil((np.maximum(start, end) + reach) / spacing).clip(low, shape).astype(int)
-    box = tuple(map(slice, low, high))
+    box = tuple(map(slice, *_corners(start, end, reach, shape, spacing)))
     grids = zip(np.ogrid[box], spacing, start, strict=True)
     return box, [(index * step - origin).astype(np.float32) for index, step, origin in grids]
 
@@ -82,8 +86,16 @@ def centreline_radii(vessels: Sequence[Vessel], shape: Sequence[int], spacing: S
     """The radius in each voxel that a vessel's axis runs through."""
     radii = np.zeros(shape, np.float32)
     for points, radius in sorted(vessels, key=lambda vessel: vessel.radius):
-        for start, end in itertools.pairwise(points / spacing):
-            count = int(np.abs(np.rint(end) - np.rint(start)).max()) + 1
-            voxels = np.rint(np.linspace(np.rint(start), np.rint(end), count)).astype(int)
-            radii[tuple(voxels[((voxels >= 0) & (voxels < shape)).all(axis=1)].T)] = radius
+        voxels = _lines_between(np.rint(points / spacing))
+        radii[tuple(voxels[((voxels >= 0) & (voxels < shape)).all(axis=1)].T)] = radius
     return radii
+
+
+def _lines_between(corners: np.ndarray) -> np.ndarray:
+    """The voxels on straight lines from each corner to the next."""
+    ways = np.diff(corners, axis=0)
+    counts = np.abs(ways).max(axis=1).astype(int)
+    pieces = np.repeat(np.arange(len(ways)), counts)
+    taken = (np.arange(len(pieces)) - (np.cumsum(counts) - counts)[pieces])[:, None]
+    between = corners[pieces] + ways[pieces] * taken / counts[pieces, None]
+    return np.rint(np.vstack([between, corners[-1]])).astype(int)
