@@ -16,9 +16,11 @@ def show(caller, description):
         answer = python.ask(caller, {"action": "sample", "name": command["sample"]})
         caller.record(command["label"], [])
         results.show(caller, answer, None)
-    for data in answer["selection"]:
-        outline = RoiDecoder.openFromByteArray(Base64.getDecoder().decode(data))
-        outline.setPosition(0)
-        with caller.unrecorded():
-            caller.current_image().setRoi(outline)
+    image = caller.current_image()
+    with caller.unrecorded():
+        image.setZ(image.getNSlices() // 2 + 1)  # The first slice shows next to nothing.
+        for data in answer["selection"]:
+            outline = RoiDecoder.openFromByteArray(Base64.getDecoder().decode(data))
+            outline.setPosition(0)
+            image.setRoi(outline)
     IJ.showStatus(command["label"] + ": done")

@@ -44,7 +44,7 @@ def answer(request: Description, folder: Path, log: Log) -> Description:
 def _sample(demo: Demo, folder: Path) -> Description:
     sample = demo.sample()
     image = exchange.described(sample.image, folder / "sample") | {"title": sample.image.name}
-    truth = ", ".join(f"{column} = {value:.7g}" for column, value in sample.truth.items())
+    truth = ", ".join(f"{column} = {round(value, 1):g}" for column, value in sample.truth.items())
     item = f"{catalog()[demo.operation].group} > {dialogs.label_of(demo.operation)}"
     notes = [
         f"{sample.image.name} is {demo.shows}. The truth: {truth}.",

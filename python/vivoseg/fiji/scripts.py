@@ -1,4 +1,4 @@
-"""Writes the menu scripts: `python -m vivoseg.fiji.scripts`, in a checkout."""
+"""Writes the menu scripts and docs/reference.md: `python -m vivoseg.fiji.scripts`, in a checkout."""
 
 import json
 from pathlib import Path
@@ -59,4 +59,8 @@ def _script(module: str, function: str, command: dict[str, Any] | None = None) -
 
 
 if __name__ == "__main__":
-    write_scripts(Path(__file__).parents[3] / "jython_scripts" / MENU)
+    from vivoseg.fiji.reference import reference_page
+
+    checkout = Path(__file__).parents[3]
+    write_scripts(checkout / "jython_scripts" / MENU)
+    (checkout / "docs" / "reference.md").write_text(reference_page(), encoding="utf-8", newline="\n")
