@@ -56,7 +56,7 @@ def test_workers_die_with_their_parent_and_the_run_continues(many, column):
     )
     with psutil.Popen([sys.executable, "script.py"], stdout=subprocess.PIPE, text=True) as parent:
         finished = parent.stdout.readline().strip()
-        children = parent.children()
+        children = parent.children(recursive=True)
         parent.kill()
     assert len(children) >= 2
     deadline = time.monotonic() + 20

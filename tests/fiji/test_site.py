@@ -118,7 +118,7 @@ def test_a_site_never_replaces_the_database_of_a_fiji(files, tmp_path):
 
 
 def test_the_site_holds_no_other_jar_and_nothing_of_this_machine(files):
-    assert [name for name in files if name.endswith(".jar")] == [shipped.RUNTIME_JAR]
+    assert [name for name in files if name.endswith(".jar")] == [shipped.RUNTIME_JAR, shipped.MENU_JAR]
     assert any(name.startswith("macros/VivoSeg/") for name in files)
     assert b"://" not in files["lib/vivoseg/requirements.txt"] + files["lib/vivoseg/setup.json"]
     assert not [name for name, content in files.items() if os.fsencode(ROOT / "python") in content]

@@ -62,6 +62,7 @@ def headless_command(fiji: Path, first_jars: list[Path], properties: Mapping[str
         **dict.fromkeys(("fiji.dir", "imagej.dir", "ij.dir", "plugins.dir"), fiji),
         "java.awt.headless": "true",
         "python.cachedir.skip": "true",
+        "scijava.log.level": "warn",  # Else Fiji's remarks on its menus mix with what the macro prints.
         "imagej.updater.disableAutocheck": "true",
         **properties,
     }

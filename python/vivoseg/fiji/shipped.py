@@ -13,6 +13,7 @@ from typing import Any
 import vivoseg
 from vivoseg.core.atomic import atomic_path
 from vivoseg.core.errors import VivosegError
+from vivoseg.fiji.menu_order import MENU_JAR, menu_jar_entries
 
 RUNTIME_JAR = "jars/vivoseg-runtime.jar"
 LIBRARY = "lib/vivoseg"
@@ -48,9 +49,10 @@ def menu_files() -> Files:
 
 
 def all_files() -> Files:
-    """The menus, the example macros, and what Set Up installs from."""
+    """The menus and their order, the example macros, and what Set Up installs from."""
     return (
         menu_files()
+        | {MENU_JAR: zipped(menu_jar_entries())}
         | _tree(source("macros"), "macros/VivoSeg/")
         | _tree(source(PINS), f"{LIBRARY}/")
         | {f"{LIBRARY}/vivoseg-{vivoseg.__version__}-py3-none-any.whl": _wheel()}

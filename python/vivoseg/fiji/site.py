@@ -73,7 +73,7 @@ def write_site(files: Files, releases: list[Release], folder: Path) -> None:
             if name == RUNTIME_JAR:
                 # Else the updater skips a new file that seems older than the user's last visit.
                 for needed in sorted(files):
-                    if needed.startswith((LIBRARY, "scripts/")):
+                    if needed.startswith((LIBRARY, "plugins/", "scripts/")):
                         ElementTree.SubElement(version, "dependency", filename=needed)
         for previous in versions:
             ElementTree.SubElement(record, "previous-version", previous)

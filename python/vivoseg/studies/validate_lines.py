@@ -8,6 +8,7 @@ import pandas as pd
 from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
 from vivoseg.core.roi import Roi
+from vivoseg.core.text import listed
 from vivoseg.core.units import MICROMETRES_PER, convert_length, with_unit
 from vivoseg.io.sheets import plain_name
 from vivoseg.studies.validate_trials import Trials
@@ -62,16 +63,14 @@ def _manual_values(lines: pd.DataFrame, manual: pd.DataFrame, trials: Trials) ->
     if not line or not value or (not image and len(trials.cases) > 1):
         raise InputError(
             "The manual table needs the columns line and diameter, and name if there are several images; "
-            f"it has {columns.listed(manual.columns)}."
+            f"it has {listed(manual.columns)}."
         )
     ours = pd.MultiIndex.from_arrays(
         [columns.file_keys(lines[c]) for c in ["line", "image"][: 1 + bool(image)]]
     )
     theirs = pd.MultiIndex.from_arrays([columns.file_keys(manual[c]) for c in (line, image) if c])
     if theirs.has_duplicates or not ours.isin(theirs).any():
-        raise InputError(
-            f"The manual table needs one row for each line: {columns.listed(map(' of '.join, ours))}."
-        )
+        raise InputError(f"The manual table needs one row for each line: {listed(map(' of '.join, ours))}.")
     values = columns.numbers(manual, [value])[value].set_axis(theirs).reindex(ours).to_numpy()
     unit = columns.unit_of(value) or trials.unit
     if unit == trials.unit:
