@@ -158,3 +158,10 @@ def test_bright_tissue_around_a_vessel_is_no_vessel():
     mask = np.asarray(vivoseg.segment_vessels(pixels).mask)
     assert mask[distance < 4].all()
     assert not mask[(distance > 10) & (distance < 60)].any()
+
+
+@pytest.mark.parametrize("shape", [(48, 64), (40, 40), (32, 100), (24, 40, 40)])
+@pytest.mark.parametrize("cnr", [10, 4])
+def test_a_small_crop_of_one_vessel(shape, cnr):
+    made = vivoseg.make_phantom(kind="tubes", shape=shape, diameters=10, cnr=cnr)
+    assert dice(vivoseg.segment_vessels(made.image).mask, made.mask) > 0.85

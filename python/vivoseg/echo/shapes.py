@@ -9,6 +9,8 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 from skimage.measure import find_contours
 
+from vivoseg.steps.pieces import largest_piece
+
 POINTS = 128
 _HARMONICS = (9, 24)
 _FEWEST_PIXELS = 12
@@ -64,11 +66,6 @@ def outline_of(score: np.ndarray) -> Found:
 
 def is_cut_off(outline: np.ndarray, shape: tuple[int, ...]) -> bool:
     return bool(((outline < 0.7) | (outline > np.array(shape[::-1]) - 0.7)).any(axis=1).mean() > 0.2)
-
-
-def largest_piece(mask: np.ndarray) -> np.ndarray:
-    labels, count = ndimage.label(mask)
-    return mask if count < 2 else labels == np.bincount(labels.ravel())[1:].argmax() + 1
 
 
 def filled(mask: np.ndarray) -> np.ndarray:

@@ -5,7 +5,8 @@ import zlib
 import numpy as np
 from scipy import ndimage
 
-from vivoseg.echo.shapes import filled, largest_piece, without_spurs
+from vivoseg.echo.shapes import filled, without_spurs
+from vivoseg.steps.pieces import largest_piece
 
 _HUES = ("red", "yellow", "green", "cyan", "blue", "magenta")
 _GAP_RADII = (1.0, 2.5, 5.0, 9.0)

@@ -33,7 +33,9 @@ def lower_envelope(values: np.ndarray, window: np.ndarray) -> np.ndarray:
     rows, columns = (_doubling(length) for length in values.shape[1:])
     values, window = smoothed_cells(values, window / 32)[:, ::2, ::2], window / 2
     size = (window // 2).astype(int) * 2 + 1
-    trends = [_lower_trend(values, degree) for degree in (1, 4)]
+    # In a small crop, a fit that bends much would follow a vessel.
+    bends = int(np.clip(4 * (values.shape[1:] / window[1:]).min(), 1, 4))
+    trends = [_lower_trend(values, degree) for degree in {1, bends}]
     opened = [
         trend + smoothed_cells(ndimage.grey_opening(values - trend, size, mode="nearest"), window / 8)
         for trend in trends

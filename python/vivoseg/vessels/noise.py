@@ -14,6 +14,9 @@ _FEWEST_SAMPLES = 200
 _STANDARD_ERRORS = 5.0
 # Cameras add faint row and column patterns, which a large sample would otherwise call structure.
 _LEAST_EXCESS = 0.15
+_CROP_BINS = 48**2
+# Independent noise has 0.9, and noise that is blurred by 1.5 pixels 1.2.
+_LEAST_RELIEF = 1.6
 
 
 def is_only_noise(volume: Volume) -> bool:
@@ -40,11 +43,28 @@ def _has_structure(planes: np.ndarray) -> bool:
         planes = planes[:, 0:height:2] + planes[:, 1:height:2]
         planes = planes[..., 0:width:2] + planes[..., 1:width:2]
         scales.append((_curvature(planes), 4**level * pixel_variance))
+        if level == 2 and planes[0].size <= _CROP_BINS and _has_relief(planes):
+            return True
     finest, if_independent = scales[-4]
     shared = np.mean(np.square(finest)) > 2 * if_independent
     return any(
         _exceeds(values, variance) and not (shared and _is_normal(values)) for values, variance in scales
     )
+
+
+def _has_relief(planes: np.ndarray) -> bool:
+    """Whether, lighting aside, far pixels differ much more than neighbours. It needs few samples."""
+    y, x = (
+        np.linspace(-1, 1, side)[at].ravel()
+        for side, at in zip(planes.shape[1:], np.indices(planes.shape[1:]), strict=True)
+    )
+    lighting, values = (
+        np.column_stack([np.ones_like(y), y, x, y * y, y * x, x * x]),
+        planes.reshape(len(planes), -1).T,
+    )
+    relief = (values - lighting @ np.linalg.lstsq(lighting, values, rcond=None)[0]).T.reshape(planes.shape)
+    steps = min(np.abs(np.diff(relief, axis=axis)).mean() for axis in (1, 2))
+    return bool(relief.std() > _LEAST_RELIEF * steps)
 
 
 def _curvature(planes: np.ndarray) -> np.ndarray:

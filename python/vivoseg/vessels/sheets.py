@@ -39,6 +39,9 @@ def without_sheets(mask: Volume, per_pixel: np.ndarray, thickness: float) -> Vol
     sheets = np.asarray(pieces.painted(pieces.sizes > 0.03 * pieces.sizes.max(initial=0)))
     if not _spans_field(sheets):
         return mask
+    # A flat fork of wide vessels lies apart from those.
+    groups = Components(native.dilate(sheets, (1, 3, 3)), diagonal=True)
+    sheets = sheets & np.asarray(groups.painted(groups.sizes > 0.2 * groups.sizes.max()))
     # Reach the sheet's rough surface too, but not the vessels that touch it.
     vessels = (tube > 0.6 * np.median(ridge[sheets])) | (wide > 0.75)
     zone = np.asarray(native.dilate(sheets, (2, 3, 3)))
