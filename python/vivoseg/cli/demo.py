@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,8 @@ def main(arguments: Sequence[str]) -> int:
         sample = demo.sample()
         image, companions = _saved(sample, folder)
         print(f"Running {demo.operation} on {image}", flush=True)
-        done = run_batch(demo.operation, image, folder, **demo.typed, **companions)
+        options: dict[str, Any] = {**demo.typed, **companions}
+        done = run_batch(demo.operation, image, folder, **options)
     (outcome,) = done.outcomes
     if outcome.error:
         raise VivosegError(outcome.error)
@@ -39,9 +41,9 @@ def main(arguments: Sequence[str]) -> int:
         print(f"  {column:<24}{_rounded(outcome.findings.summary[column]):>12}{_rounded(truth):>12}")
     print("".join(f"\nNote: {note}" for note in outcome.findings.notes))
     print(f"Look at {outcome.files[demo.picture]}, or open {done.report}.")
-    print(f"On your own files:\n  {_own_command(demo)}")
+    print(f"For your own file or folder{demo.own}:\n  {_own_command(demo)}")
     if not given.name:
-        print(f"Other examples: vivoseg demo {' | '.join(name for name in DEMOS if name != demo.name)}")
+        print("Other examples:", ", ".join(f"vivoseg demo {name}" for name in DEMOS if name != demo.name))
     return 0
 
 

@@ -32,6 +32,8 @@ class Demo:
     outlined: bool = False
     typed: Mapping[str, str] = field(default_factory=dict)
     """Options that the sample's file makes needless, but that users' own files mostly need."""
+    own: str = ""
+    """What users must put in the place of those."""
 
     def sample(self) -> Sample:
         from vivoseg.core.roi import Roi
@@ -73,6 +75,7 @@ DEMOS = {
             | {f"{part}_median_edge_um": f"true_{part}_median_edge_um" for part in ("bone", "vessel")},
             "overlay",
             typed={"cells": "1", "osteoblast": "2", "bone": "3", "vessel": "4"},
+            own=", with your channels' numbers",
         ),
         Demo(
             "echo",
@@ -83,6 +86,7 @@ DEMOS = {
             "curve",
             outlined=True,
             typed={"fps": "123"},
+            own=", with your frame rate and an ROI from Fiji that is named like each video",
         ),
         Demo(
             "lung",
