@@ -217,7 +217,7 @@ def _contents(
 
 
 def _dicom_contents(folder: Path, files: list[Path]) -> tuple[list[Source], list[Source]]:
-    from vivoseg.io import dicom
+    from vivoseg.io import dicom, dicom_series
     from vivoseg.io.dicom_files import header_of
 
     headers, singles = [], []
@@ -225,16 +225,16 @@ def _dicom_contents(folder: Path, files: list[Path]) -> tuple[list[Source], list
         try:
             if header := header_of(path):
                 with reading(path):
-                    headers.append((dicom.series_key(header), header))
+                    headers.append((dicom_series.series_key(header), header))
         except InputError:
             singles.append(_single(path))
-    volumes, alone, left_out = dicom.series_among(headers)
+    volumes, alone, left_out = dicom_series.series_among(headers)
     remark = f"Left out of {folder}: {left_out} DICOM scout or other lone pictures." if left_out else None
     joined = []
     for slices in volumes:
         paths = tuple(folder / header.path.name for header in slices)
         opener = partial(dicom.read_files, paths, [source.path.name for source in singles])
         joined.append(
-            Source(folder, stem_of(folder), paths, opener, title=dicom.title_of(slices), remark=remark)
+            Source(folder, stem_of(folder), paths, opener, title=dicom_series.title_of(slices), remark=remark)
         )
     return joined, singles + [_single(folder / header.path.name, remark) for header in alone]
