@@ -4,7 +4,7 @@ import json
 
 from ij import IJ
 
-from vivoseg_fiji import dialog, images, results, sources, tables, worker
+from vivoseg_fiji import dialog, images, origins, results, sources, tables, worker
 from vivoseg_fiji.errors import Failure
 
 _last_typed = {}
@@ -20,7 +20,10 @@ def operation(caller, description):
     if caller.scripted:
         values = _from_macro(caller, fields)
     else:
+        in_front, image = image, origins.meant(image, main) if takes_image else image
         values = _from_dialog(command, main if takes_image else None, image)
+        if image is not in_front:
+            values.setdefault(main["key"], image.getTitle())
 
     if takes_image and values.get(main["key"]):
         image = sources.image_titled(values[main["key"]])
@@ -99,7 +102,10 @@ def _from_dialog(command, main, image):
     label, fields, message = command["label"], command["fields"], command["summary"]
     if main and not main.get("many"):
         if image is None:
-            raise Failure("There is no open image. To work on a folder, choose Batch (VivoSeg).")
+            raise Failure(
+                "There is no open image. Open one, or one of Plugins > VivoSeg > Samples. "
+                "To work on a folder, choose Batch (VivoSeg)."
+            )
         fields = [field for field in fields if field is not main]
         message += "\n" + _described(image)
     if image is not None and image.getNChannels() == 1 and image.getBitDepth() != 24:
@@ -118,11 +124,13 @@ def _from_dialog(command, main, image):
 
 def _described(image):
     calibration = image.getCalibration()
-    if not calibration.scaled():
-        return "%s has no scale, so sizes are in pixels (see Image > Properties)." % image.getTitle()
+    if images.unit_of(image) == images.PIXELS:
+        return "Image: %s\nIt has no metric scale, so sizes are in pixels (see Image > Properties)." % (
+            image.getTitle()
+        )
     sizes = [calibration.pixelWidth, calibration.pixelHeight, calibration.pixelDepth]
     voxel = " x ".join("%.4g" % size for size in sizes[: 3 if image.getNSlices() > 1 else 2])
-    return "%s: %s %s" % (image.getTitle(), voxel, calibration.getUnits())
+    return "Image: %s (%s %s)" % (image.getTitle(), voxel, images.unit_of(image))
 
 
 def _to_record(fields, values, image):

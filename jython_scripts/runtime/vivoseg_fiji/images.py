@@ -1,5 +1,7 @@
 """Images to and from the worker, as files of bare planes in ImageJ's order."""
 
+import re
+
 from ij import IJ, CompositeImage, ImagePlus, ImageStack
 from ij.measure import Calibration
 from ij.process import ByteProcessor, FloatProcessor, ShortProcessor
@@ -9,6 +11,12 @@ from javax.imageio import ImageIO
 
 from vivoseg_fiji.errors import Cancelled, Failure
 
+PIXELS = "pixels"
+# The units of vivoseg.core.units, with micro in both its spellings.
+_METRIC = re.compile(
+    r"(?i)\s*([numc%s]?m|microns?|(nano|micro|milli|centi)?met(er|re)s?)\s*$"
+    % ("\xc2\xb5\xce\xbc".decode("utf-8"))
+)
 _TYPE_OF_DEPTH = {8: "uint8", 16: "uint16", 24: "rgb", 32: "float32"}
 _TYPES = {
     "uint8": (1, lambda data: data.duplicate(), ByteProcessor),
@@ -19,6 +27,12 @@ _TYPES = {
 _SMALL_PLANE_BYTES = 16 << 20
 # Java frees such memory late, so one buffer serves all calls; they take turns at the worker.
 _shared = ByteBuffer.allocateDirect(_SMALL_PLANE_BYTES)
+
+
+def unit_of(image):
+    """The unit that lengths are taken in. The inches of a photograph's 72 dpi are no scale."""
+    calibration = image.getCalibration()
+    return calibration.getUnits() if _METRIC.match(calibration.getUnit()) else PIXELS
 
 
 def _plane_buffers(pixels, type_name):

@@ -1,5 +1,6 @@
 """Showing what an operation gave, and finding it again by its title."""
 
+import re
 from collections import OrderedDict
 
 from ij import IJ, WindowManager
@@ -9,7 +10,8 @@ from ij.plugin.frame import RoiManager
 from ij.text import TextWindow
 from java.util import Base64
 
-from vivoseg_fiji import images, tables
+from vivoseg_fiji import images, origins, tables, windows
+from vivoseg_fiji.caller import wrapped
 from vivoseg_fiji.errors import Cancelled, Failure
 
 SELECT = "Select Result (VivoSeg)"
@@ -30,8 +32,13 @@ def _show(caller, answer, source):
     def of_kind(kind):
         return [result for result in answer["results"] if result["kind"] == kind]
 
-    pictures = [images.received(result) for result in of_kind("image") + of_kind("figure")]
+    drawn = of_kind("image") + of_kind("figure")
+    pictures = [images.received(result) for result in drawn]
     made = pictures[0] if of_kind("image") else None
+    for picture, result in zip(pictures, drawn):
+        origins.note(picture, result, source, made)
+        if result["kind"] == "image" and not caller.scripted:
+            windows.colour_labels(picture)
     if answer.get("summary"):
         tables.add_to_results(answer["summary"])
     for result in of_kind("table"):
@@ -41,13 +48,17 @@ def _show(caller, answer, source):
     for picture in reversed(pictures):
         _free_image_title(picture.getTitle())
         picture.show()
-    if made is not None and source is not None and not caller.scripted:
-        made.setPosition(1, source.getZ(), source.getT())
+    for line in answer["notes"]:
+        # The Log does not wrap. A path stays whole, to be copied.
+        IJ.log(line if caller.scripted or re.search(r"[/\\]", line) else wrapped(line, windows.LOG_COLUMNS))
+    if not caller.scripted:
+        for picture in pictures[: len(of_kind("image"))]:
+            windows.show_telling_plane(picture, source)
+        windows.arrange(made or source, pictures[len(of_kind("image")) :])
+        windows.reveal_strips(answer)
     if pictures:
         # A plot must not take the place of the input for the macro's next step.
         caller.make_current(made or source or pictures[0])
-    for line in answer["notes"]:
-        IJ.log(line)
 
 
 def _unused(title, is_taken):

@@ -34,6 +34,7 @@ def main(caller):
         message += "\nBut the menus run %s for as long as VIVOSEG_PYTHON names it." % settings.python()
     IJ.log(message)
     IJ.showStatus("VivoSeg is ready")
+    IJ.showProgress(1.0)
     if caller.options is None:
         IJ.showMessage(_LABEL, message)
 
@@ -55,7 +56,7 @@ def _set_up(release, choices, caller):
         return "VivoSeg %s is up to date." % release.version
     network = None if wheels else Network(choices["index"], choices["proxy"])
     setup_environment.build(release, base, wheels, network, extras, caller)
-    return "VivoSeg %s is ready. Its commands are under Plugins > VivoSeg." % release.version
+    return "VivoSeg %s is ready. To try it, open one of Plugins > VivoSeg > Samples." % release.version
 
 
 def _is_current(release, extras, caller):

@@ -7,7 +7,7 @@ from ij.plugin.frame import RoiManager
 from java.io import File
 from java.nio.file import Files
 
-from vivoseg_fiji import images, results, tables
+from vivoseg_fiji import images, origins, results, tables
 from vivoseg_fiji.caller import HEADLESS
 from vivoseg_fiji.errors import Failure
 
@@ -32,7 +32,7 @@ def offered(field, image):
     if kind in _DRAWN_KINDS and not field.get("input"):
         names += [name for name in (SELECTION, MANAGER, OVERLAY) if _drawn(name, image)]
     if kind in ("image", "mask"):
-        names += [each.getTitle() for each in open_images()]
+        names += [each.getTitle() for each in open_images() if origins.kind_of(each) != origins.FIGURE]
     if kind == "table":
         names += sorted(all_tables())
     return names

@@ -51,7 +51,7 @@ def command_for(operation: Operation[Any]) -> dict[str, Any]:
             field["follows_channel"] = True
     if operation.input:
         named = replace(operation.input, help=operation.input.help or _input_help(operation.input))
-        fields.insert(0, _field(named) | {"input": True})
+        fields.insert(0, _field(named) | {"input": True} | ({"raw": True} if _takes_raw(operation) else {}))
     kinds = {result.kind for result in operation.results.values()}
     if operation.options:
         fields.append(_field(PARAMS))
@@ -109,6 +109,16 @@ def batch_fields(operation: Operation[Any]) -> list[Field]:
         for each in (batch_options(operation) | {PARAMS.name: PARAMS}).values()
     ]
     return [_field(parameter) for parameter in own + added if parameter.name != "samples"]
+
+
+def _takes_raw(operation: Operation[Any]) -> bool:
+    """Whether the input is an image as recorded, and never a segmentation."""
+    starts_from_images = operation.input is not None and operation.input.name in ("image", "images")
+    return (
+        starts_from_images
+        and operation.group not in ("Filters", "Tools")
+        and operation.name != "compare-images"
+    )
 
 
 def _is_drawn_on_the_image(parameter: Parameter) -> bool:
