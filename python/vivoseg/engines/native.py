@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from vivoseg.core.blocks import map_slabs, parallel_map, row_bands
+from vivoseg.core.blocks import even_ranges, map_slabs, parallel_map, row_bands
 from vivoseg.core.lazy import Computed, Volume, mapped
 from vivoseg.engines.components import Components
 from vivoseg.engines.interface import Convention, Overlap, Radii, Spacing, ThresholdMethod
@@ -113,18 +113,31 @@ class NativeEngine:
         return mapped(close_slab, bool, mask, halo=2 * radii[0])
 
     def overlap(self, mask: Volume, reference: Volume) -> Overlap:
-        def count(found: np.ndarray, true: np.ndarray) -> tuple[int, ...]:
-            return tuple(int(np.count_nonzero(voxels)) for voxels in (found, true, found & true))
+        return overlap_of(*overlap_counts(mask, reference))
 
-        found, true, both = map(sum, zip(*map_slabs(count, mask, reference, label="Comparing"), strict=True))
-        return Overlap(
-            dice=_ratio(2 * both, found + true),
-            jaccard=_ratio(both, found + true - both),
-            total_overlap=_ratio(both, true),
-            volume_similarity=_ratio(2 * (found - true), found + true),
-            false_positive_error=_ratio(found - both, found),
-            false_negative_error=1 - _ratio(both, true),
-        )
+
+def overlap_counts(mask: Volume, reference: Volume) -> tuple[int, int, int]:
+    """The voxels in the mask, in the reference, and in both."""
+
+    def count(*slabs: np.ndarray) -> np.ndarray:
+        found, true = (slab.ravel() for slab in slabs)
+        # Small parts stay in the cache from one count to the next.
+        parts = ((found[a:b], true[a:b]) for a, b in even_ranges(found.size, 4 * _BAND_VOXELS))
+        return np.sum([[*map(np.count_nonzero, (a, b, a & b))] for a, b in parts], axis=0)
+
+    found, true, both = np.sum([*map_slabs(count, mask, reference, label="Comparing")], axis=0).tolist()
+    return found, true, both
+
+
+def overlap_of(found: int, true: int, both: int) -> Overlap:
+    return Overlap(
+        dice=_ratio(2 * both, found + true),
+        jaccard=_ratio(both, found + true - both),
+        total_overlap=_ratio(both, true),
+        volume_similarity=_ratio(2 * (found - true), found + true),
+        false_positive_error=_ratio(found - both, found),
+        false_negative_error=1 - _ratio(both, true),
+    )
 
 
 def _ellipsoid(radii: Radii) -> np.ndarray:

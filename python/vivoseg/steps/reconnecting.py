@@ -4,6 +4,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
+from vivoseg.core.blocks import parallel_map
 from vivoseg.engines.components import Components
 from vivoseg.kernels.bit_rows import dilated
 from vivoseg.steps.graph import norms
@@ -15,15 +16,18 @@ _WIDEST_TURN = np.cos(np.radians(30))
 def connected(mask: np.ndarray, spacing: np.ndarray, gap: float) -> np.ndarray:
     """With a thread one voxel thick wherever two pieces are at most `gap` apart."""
     voxels, pieces = _surface(mask)
-    points, links = voxels * spacing, [np.empty((0, 2), int)]
-    # Any two pieces differ in some bit of their numbers, so a few searches meet every pair.
-    for bit in range(int(pieces.max(initial=0)).bit_length()):
+    points = voxels * spacing
+
+    def links_across(bit: int) -> np.ndarray:
         ones, zeros = (np.flatnonzero(pieces >> bit & 1 == value) for value in (1, 0))
         tree = KDTree(points[ones], balanced_tree=False)
         distances, nearest = tree.query(points[zeros], distance_upper_bound=gap + spacing.max())
         close = np.isfinite(distances)
-        links.append(np.column_stack([zeros[close], ones[nearest[close]]]))
-    pairs = np.concatenate(links)
+        return np.column_stack([zeros[close], ones[nearest[close]]])
+
+    # Any two pieces differ in some bit of their numbers, so a few searches meet every pair.
+    links = parallel_map(links_across, range(int(pieces.max(initial=0)).bit_length()))
+    pairs = np.concatenate([np.empty((0, 2), int), *links])
     # The gap lies between the voxels' faces, not their centres.
     steps = voxels[pairs[:, 0]] - voxels[pairs[:, 1]]
     pairs = pairs[norms(steps * spacing) * (1 - 1 / np.abs(steps).max(axis=1)) <= gap * (1 + 1e-6)]

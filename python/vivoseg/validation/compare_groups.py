@@ -107,11 +107,11 @@ def compare_groups(
         raise InputError("No measure varies and has values for 2 animals in each of two groups.")
     tests = _tests_table([overall for overall, _ in outcomes])
     comparisons = pd.concat([pairwise for _, pairwise in outcomes], ignore_index=True)
-    described = pd.concat(
-        {name: own.agg(["count", "mean", "std", "sem", "median"]).T for name, own in by_measure.items()},
-        names=["measure", "group"],
+    described = pd.DataFrame(
+        {"measure": measure, "group": name} | _described(cells[~np.isnan(cells)])
+        for measure, own in by_measure.items()
+        for name, cells in zip(order, own.to_numpy(float).T, strict=True)
     )
-    described = described.rename(columns={"count": "n", "std": "sd"}).astype({"n": int}).reset_index()
     summary = (
         tests.iloc[0].dropna().drop("p_across_measures", errors="ignore").to_dict() if len(tests) == 1 else {}
     )
@@ -121,6 +121,13 @@ def compare_groups(
         chosen=found.chosen | {"paired": paired},
         notes=list(dict.fromkeys(notes)),
     )  # fmt: skip
+
+
+def _described(values: np.ndarray) -> dict[str, float]:
+    n = len(values)
+    mean, median = (values.mean(), np.median(values)) if n else (np.nan, np.nan)
+    sd = values.std(ddof=1) if n > 1 else np.nan
+    return {"n": n, "mean": mean, "sd": sd, "sem": sd / np.sqrt(n or 1), "median": median}
 
 
 def _pairs(order: list[str], control: str | None) -> list[tuple[str, str]]:
@@ -141,9 +148,12 @@ def _tested(
 
     from vivoseg.validation import group_statistics as statistics
 
+    cells = dict(zip(animals.columns, animals.to_numpy(float).T, strict=True))
+
     def columns(groups: Sequence[str]) -> list[np.ndarray]:
-        complete = animals[list(groups)].dropna() if paired else animals
-        return [complete[name].dropna().to_numpy() for name in groups]
+        own = np.array([cells[name] for name in groups])
+        known = ~np.isnan(own)
+        return [each[known.all(axis=0) if paired else its] for each, its in zip(own, known, strict=True)]
 
     def overall(groups: list[np.ndarray]) -> dict[str, Any]:
         row = {
@@ -173,11 +183,13 @@ def _tested(
                 "change_percent": 100 * difference / abs(first.mean() or np.nan),
             }
         rows.append(row | figures | overall([first, second]))
-    pairwise = pd.DataFrame(rows).drop(columns=["n", "error_df"], errors="ignore")
-    pairwise["p_value"] = pairwise.pop("p_value")
-    pairwise["p_corrected"] = statistics.holm(pairwise["p_value"].to_numpy(float))
-    large_enough = [name for name in animals if animals[name].count() > 1]
-    for name in animals.columns.difference(large_enough):
+    for row, corrected in zip(rows, statistics.holm(np.array([r["p_value"] for r in rows])), strict=True):
+        row["p_corrected"] = corrected
+    last = ("p_value", "p_corrected")
+    headings = dict.fromkeys(name for row in rows for name in row if name not in ("n", "error_df", *last))
+    pairwise = pd.DataFrame(rows, columns=[*headings, *last])
+    large_enough = [name for name, own in cells.items() if np.count_nonzero(~np.isnan(own)) > 1]
+    for name in sorted(cells.keys() - large_enough):
         notes.append(f"The group {name} has fewer than 2 animals for some tests, and is left out of those.")
     if paired and len(incomplete := animals.index[animals.isna().any(axis=1)]):
         notes.append(f"Left out of the tests for which they lack a value: {', '.join(incomplete)}.")

@@ -46,10 +46,11 @@ def compare_masks(
     engine
         `fiji` runs MorphoLibJ itself for the overlap measures, to confirm a result.
     """
-    summary = engine_named(engine).overlap(mask.volume, reference.volume)._asdict()
-    found, true, both = np.sum(
-        list(map_slabs(_counts, mask.volume, reference.volume, label="Counting")), axis=0
-    )
+    from vivoseg.engines.native import overlap_counts, overlap_of
+
+    found, true, both = overlap_counts(*(volumes := (mask.volume, reference.volume)))
+    overlap = overlap_of(found, true, both) if engine == "native" else engine_named(engine).overlap(*volumes)
+    summary = overlap._asdict()
     union = float(found + true - both) or np.nan
     summary["over_segmentation_rate"] = float(found - both) / union
     summary["under_segmentation_rate"] = float(true - both) / union
@@ -61,10 +62,6 @@ def compare_masks(
         summary |= {with_unit(name, mask.unit): value for name, value in distances._asdict().items()}
     notes = [f"The {name} is empty." for name, count in (("mask", found), ("reference", true)) if not count]
     return MaskComparison(Figure(lambda: _draw(mask, reference)), summary=summary, notes=notes)
-
-
-def _counts(found: np.ndarray, true: np.ndarray) -> list[int]:
-    return [int(np.count_nonzero(voxels)) for voxels in (found, true, found & true)]
 
 
 def _draw(mask: Image, reference: Image) -> "PIL.Image.Image":

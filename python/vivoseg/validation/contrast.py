@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from vivoseg.core.blocks import count_foreground, map_slabs, stored, stored_if_small
+from vivoseg.core.blocks import count_foreground, map_slabs, parallel_map, stored, stored_if_small
 from vivoseg.core.citations import KUGLER
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.image import Image
@@ -38,12 +38,14 @@ class _Samples(NamedTuple):
     """Whether the user chose the background. If not, it may hold vessels that were not marked."""
     notes: list[str]
 
-    def figures(self, added_noise: float = 0.0) -> dict[str, float]:
+    def figures(self, added_noise: float = 0.0, grain: np.ndarray | None = None) -> dict[str, float]:
+        """With `added_noise`, `grain` has a standard normal number for each value."""
+
         def moments(values: np.ndarray) -> tuple[float, float]:
             if self.drawn:
                 return float(values.mean()), float(np.hypot(values.std(ddof=1), added_noise))
-            if added_noise:
-                values = values + added_noise * np.random.default_rng(0).standard_normal(values.size)
+            if added_noise and grain is not None:
+                values = values + added_noise * grain[: values.size]
             return _without_outliers(values)
 
         vessel, (level, noise) = float(self.vessel.mean()), moments(self.background)
@@ -121,8 +123,12 @@ def add_noise(
 
     def read(start: int, stop: int) -> np.ndarray:
         planes = volume[start:stop].astype(np.float32)
-        for index, plane in enumerate(planes, start):
-            plane += added * np.random.default_rng([seed, index]).standard_normal(plane.shape, np.float32)
+
+        def disturb(index: int) -> None:
+            grain = np.random.default_rng([seed, index]).standard_normal(planes.shape[1:], np.float32)
+            planes[index - start] += added * grain
+
+        parallel_map(disturb, range(start, stop))
         return planes
 
     noisy = image.like(stored(Computed(volume.shape, np.float32, read), "Adding noise"))
@@ -135,7 +141,14 @@ def _noise_for(samples: _Samples, cnr: float) -> float:
     from scipy.optimize import brentq
 
     most = 2 * float(np.ptp(np.concatenate([samples.vessel, samples.background]))) / cnr
-    return float(brentq(lambda added: 1 / samples.figures(added)["cnr"] - 1 / cnr, 0, most, rtol=1e-3))
+    count = 0 if samples.drawn else max(samples.background.size, samples.noise.size)
+    grain = np.random.default_rng(0).standard_normal(count)
+
+    def excess(variance: float) -> float:
+        """Nearly a straight line, so the search takes few steps."""
+        return samples.figures(variance**0.5, grain)["cnr"] ** -2 - cnr**-2
+
+    return float(brentq(excess, 0, most**2, rtol=2e-3)) ** 0.5
 
 
 def _sampled(
@@ -193,16 +206,17 @@ def _values(volume: Volume, region: Volume, complaint: str) -> np.ndarray:
     step = -(-count // _MOST_SAMPLES)
 
     def pick(planes: np.ndarray, inside: np.ndarray) -> np.ndarray:
-        return np.concatenate([plane[own][::step] for plane, own in zip(planes, inside, strict=True)])
+        return np.concatenate(parallel_map(lambda z: planes[z][inside[z]][::step], range(len(planes))))
 
     return np.concatenate(list(map_slabs(pick, volume, region, label="Measuring"))).astype(float)
 
 
 def _without_outliers(values: np.ndarray) -> tuple[float, float]:
     """The mean and standard deviation of what lies within a few standard deviations of the bulk."""
+    from vivoseg.kernels.moments import moments_within
+
     low, centre, high = np.percentile(values[:: 1 + values.size // 100_000], (16, 50, 84))
-    spread = min(filter(None, (centre - low, high - centre)), default=values.std())
+    spread = min(filter(None, (centre - low, high - centre)), default=0) or values.std()
     for _ in range(5):
-        kept = values[np.abs(values - centre) <= _OUTLIER_SDS * spread]
-        centre, spread = kept.mean(), kept.std()
+        centre, spread = moments_within(values, centre, _OUTLIER_SDS * spread)
     return float(centre), float(spread)
