@@ -33,6 +33,23 @@ def distance_to(mask: Volume, spacing: Sequence[float]) -> np.ndarray:
     return np.sqrt(squares, out=squares)
 
 
+def exposed_voxels(slab: np.ndarray, first: int, planes: range, *, edges: bool) -> np.ndarray:
+    """The (n, 3) voxels in `planes` that share a face with the background, or with `edges` with the outside.
+
+    The slab starts at plane `first`, and holds the planes next to `planes` wherever the volume has them.
+    """
+    buried = slab.copy()
+    for axis in range(0 if len(slab) > 1 else 1, 3):
+        target, source = np.moveaxis(buried, axis, 0), np.moveaxis(slab, axis, 0)
+        target[1:] &= source[:-1]
+        target[:-1] &= source[1:]
+        if edges:
+            target[0] = target[-1] = False
+    flat = np.flatnonzero((slab ^ buried)[planes.start - first : planes.stop - first])
+    shape = (planes.stop, *slab.shape[1:])
+    return np.column_stack(np.unravel_index(flat + planes.start * slab[0].size, shape))
+
+
 def nearest_voxels(mask: Volume, spacing: Sequence[float], voxels: np.ndarray) -> np.ndarray:
     """For each of these (n, 3) voxels the nearest voxel of the mask, or -1 if it is empty."""
     from scipy.spatial import KDTree
@@ -45,13 +62,7 @@ def nearest_voxels(mask: Volume, spacing: Sequence[float], voxels: np.ndarray) -
         slab = np.asarray(mask[low : stop + 1], bool)
         here = np.flatnonzero((start <= voxels[:, 0]) & (voxels[:, 0] < stop))
         outside[here] = ~slab[tuple((voxels[here] - (low, 0, 0)).T)]
-        buried = slab.copy()
-        for axis in range(3):
-            target, source = np.moveaxis(buried, axis, 0), np.moveaxis(slab, axis, 0)
-            target[1:] &= source[:-1]
-            target[:-1] &= source[1:]
-        exposed = (slab ^ buried)[start - low : stop - low]
-        return np.column_stack(np.unravel_index(np.flatnonzero(exposed) + start * slab[0].size, mask.shape))
+        return exposed_voxels(slab, low, range(start, stop), edges=False)
 
     candidates = np.concatenate(list(map_ranges(surface, mask, label="Measuring distances")))
     nearest = voxels.copy()

@@ -10,6 +10,7 @@ from vivoseg.core.blocks import map_ranges, map_slabs, slab_ranges
 from vivoseg.core.lazy import Volume
 from vivoseg.core.progress import tracked
 from vivoseg.core.resources import limits
+from vivoseg.steps.distance import exposed_voxels
 from vivoseg.steps.skeleton import skeleton_voxels
 
 
@@ -58,15 +59,8 @@ def _surface(mask: Volume) -> list[np.ndarray]:
 
     def exposed(start: int, stop: int) -> np.ndarray:
         low = max(start - 1, 0)
-        slab = mask[low : stop + 1]
-        buried = slab.copy()
-        for axis in range(0 if len(mask) > 1 else 1, 3):
-            target, source = np.moveaxis(buried, axis, 0), np.moveaxis(slab, axis, 0)
-            target[1:] &= source[:-1]
-            target[:-1] &= source[1:]
-            target[0] = target[-1] = False
-        flat = np.flatnonzero((slab ^ buried)[start - low : stop - low]) + start * slab[0].size
-        return np.column_stack(np.unravel_index(flat, mask.shape)).astype(np.min_scalar_type(max(mask.shape)))
+        voxels = exposed_voxels(mask[low : stop + 1], low, range(start, stop), edges=True)
+        return voxels.astype(np.min_scalar_type(max(mask.shape)))
 
     return list(map_ranges(exposed, mask, label="Finding surfaces"))
 
