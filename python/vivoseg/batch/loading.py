@@ -40,7 +40,8 @@ class Calibration:
             image = image.replace(frame_interval=1 / self.fps, playback=False)
         if self.voxel_size or self.pixel_size or self.z_step:
             unit = self.unit or (image.unit if image.calibrated else "um")
-            image = image.replace(spacing=self._spacing(image, unit), unit=unit)
+            known = image.z_step_known or bool(self.voxel_size or self.z_step)
+            image = image.replace(spacing=self._spacing(image, unit), unit=unit, z_step_known=known)
             if self.voxel_size or self.z_step:
                 notes = [note for note in notes if "voxel size" not in note and "in pixels" not in note]
         elif self.unit:

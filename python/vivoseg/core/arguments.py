@@ -5,18 +5,32 @@ from collections.abc import Sequence
 from typing import Any
 
 from vivoseg.core.errors import InputError, UsageError
-from vivoseg.core.image import Image
+from vivoseg.core.image import AXES, Image
 from vivoseg.core.lazy import mapped
 from vivoseg.core.masks import binary, is_rois, mask_for
 from vivoseg.core.parameters import Parameter
+from vivoseg.core.results import Table
 from vivoseg.core.roi import Roi
 from vivoseg.core.units import convert_length
+from vivoseg.core.values import require_finite
 
 
 def as_image(value: Any) -> Image:
     if isinstance(value, str | os.PathLike):
         raise UsageError(f"Pass an image, not a file name: vivoseg.read({str(value)!r}).")
     return value if isinstance(value, Image) else Image(value)
+
+
+def as_table(value: Any) -> Table:
+    """A data frame whose headings are text, each of them once."""
+    import pandas as pd
+
+    if not isinstance(value, pd.DataFrame):
+        raise UsageError(f"Pass a table as a pandas DataFrame, not as {type(value).__name__}.")
+    table = value.rename(columns=str)
+    for heading in table.columns[table.columns.duplicated()]:
+        raise InputError(f"The table has several columns called {heading!r}; rename or remove one.")
+    return table
 
 
 def as_list(parameter: Parameter, value: Any) -> Sequence[Any]:
@@ -49,9 +63,21 @@ def prepared_input(
     parameter: Parameter, value: Any, axes: str, channel: int | None, label: int | None
 ) -> Any:
     """One input of an operation."""
+    if parameter.kind == "table":
+        return as_table(value)
     if parameter.kind not in ("image", "mask"):
         return value
     image = fitted(as_image(value), axes, channel)
+    # An operation that takes all five axes at once describes the image, and measures nothing.
+    if image.dimensions == 3 and not image.z_step_known and axes != AXES:
+        height, width = image.spacing[-2:]
+        raise InputError(
+            f"{image.name} has a pixel size but no slice spacing. Give voxel_size as Z,{height:g},{width:g}, "
+            f"with the spacing in {image.unit} for Z."
+        )
+    # A collection may take hours, so its inputs are checked before it starts.
+    if parameter.many:
+        require_finite(image)
     return binary(image, label) if parameter.kind == "mask" else image
 
 
@@ -59,15 +85,19 @@ def prepared_companion(
     parameter: Parameter, value: Any, main: Any, axes: str, channel: int | None, label: int | None
 ) -> Any:
     """Data that goes with the input `main`, such as its ROI or its reference mask."""
-    if value is None or parameter.kind == "table":
-        return value
+    if value is None:
+        return None
+    if parameter.kind == "table":
+        return as_table(value)
     if parameter.kind in ("rois", "points"):
         if not is_rois(value):
             raise InputError(f"{parameter.name} needs ImageJ ROIs.")
         return [value] if isinstance(value, Roi) else list(value)
     if parameter.kind == "image":
         image = as_image(value)
-        return fitted(image, axes, channel if image.size_of("C") > 1 else None)
+        image = fitted(image, axes, channel if image.size_of("C") > 1 else None)
+        require_finite(image)
+        return image
     if parameter.option.as_given and is_rois(value):
         return [value] if isinstance(value, Roi) else list(value)
     if parameter.option.as_given:
@@ -76,6 +106,7 @@ def prepared_companion(
         return binary(as_image(value), label)
     if parameter.option.classes and label is None and not is_rois(value) and not as_image(value).lossy:
         given = as_image(value)
+        require_finite(given)
         # For its checks of shape and channels.
         fitting = mask_for(
             main, given.like(mapped(lambda slab: slab != 0, bool, given.volume)), None, spread=False

@@ -28,6 +28,8 @@ class Image:
         Voxel size along the spatial axes, in the order in which `axes` names them.
     unit
         Unit of the spacing, such as "um". Without one the image is measured in pixels.
+    z_step_known
+        False if the file gave a pixel size but no slice spacing. Operations then ask for one.
     frame_interval
         Seconds between frames.
     playback
@@ -51,6 +53,7 @@ class Image:
         spacing: Sequence[float] | None = None,
         unit: str | None = None,
         *,
+        z_step_known: bool = True,
         frame_interval: float | None = None,
         playback: bool = False,
         lossy: bool = False,
@@ -66,6 +69,7 @@ class Image:
         self.data = _in_order(pixels, [given.index(axis) for axis in self.axes])
         self.spacing = _checked_spacing(spacing, given)
         self.unit = canonical_unit(unit)
+        self.z_step_known = z_step_known
         self.frame_interval = frame_interval
         self.playback = playback and frame_interval is not None
         self.lossy = lossy
@@ -126,6 +130,8 @@ class Image:
         kept = {key: value for key, value in vars(self).items() if key != "findings"}
         if changes.get("frame_interval", self.frame_interval) != self.frame_interval:
             kept["playback"] = False
+        if "spacing" in changes:
+            kept["z_step_known"] = True
         return Image(**(kept | changes))
 
     def take(self, axis: str, index: int) -> "Image":
@@ -137,6 +143,7 @@ class Image:
             data=rearranged(self.data, lambda held, _: held[key]),
             axes=self.axes.replace(axis, ""),
             spacing=self.spacing[1:] if axis == "Z" else self.spacing,
+            z_step_known=self.z_step_known or axis == "Z",
             channel_names=None if axis == "C" else self.channel_names,
         )
 

@@ -11,6 +11,7 @@ from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
 from vivoseg.core.lazy import Volume, mapped, stacked, with_leading_shape
 from vivoseg.core.roi import Roi, rasterize
+from vivoseg.core.values import require_finite
 
 
 def is_rois(value: Any) -> bool:
@@ -21,9 +22,8 @@ def binary(mask: Image, label: int | None = None) -> Image:
     """The foreground of a mask, or the class `label` of a label image."""
     if mask.dtype == bool:
         return mask
+    require_finite(mask)
     ranges = np.array(list(map_slabs(_foreground_range, mask.volume, label="Reading the mask")), float)
-    if np.isnan(ranges).any():
-        raise InputError(f"The mask {mask.name} holds NaN values.")
     lowest, highest = ranges[:, 0].min(), ranges[:, 1].max()
     if mask.lossy and lowest < highest:
         return mask.like(stored_if_small(_despite_compression(mask, highest), "Reading the mask"))

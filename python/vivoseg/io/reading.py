@@ -84,6 +84,8 @@ class Metadata:
     bit_depth: int | None = None
     origin: Sequence[float] | None = None
     direction: Sequence[float] | None = None
+    omits_unit_z_step: bool = False
+    """Whether the format leaves out a slice spacing of 1, as ImageJ's does."""
 
     def set_interval(self, interval: str | float | None, unit: str) -> None:
         """Take the frame interval in a time unit as the file spells it."""
@@ -140,14 +142,21 @@ def require_known_axes(sizes: Mapping[str, int], names: Mapping[str, str]) -> No
 def image_from(pixels: Pixels, axes: str, metadata: Metadata) -> Image:
     """An image from pixels in the file's own axis order."""
     notes = list(metadata.notes)
-    spacing, unit = _calibration(metadata.steps, [axis for axis in axes if axis in "ZYX"], notes)
+    spatial = [axis for axis in axes if axis in "ZYX"]
+    sizes, unit = _calibration(metadata.steps, spatial, notes)
+    lacks_z_step = "Z" in axes and "Z" not in sizes and unit != PIXELS
+    if lacks_z_step:
+        meaning = f", which to Fiji means 1 {unit}" if metadata.omits_unit_z_step else ""
+        notes.append(f"The file gives no Z spacing{meaning}. Give the voxel size to set it.")
     names, interval = metadata.channel_names, metadata.frame_interval
     channels = pixels.shape[axes.index("C")] if "C" in axes else 1
     image = Image(
         pixels,
         axes,
-        spacing,
+        # Rounding undoes the noise of sizes that were stored as their reciprocal.
+        [float(f"{sizes.get(axis, 1.0):.12g}") for axis in spatial],
         unit,
+        z_step_known=metadata.omits_unit_z_step or not lacks_z_step,
         frame_interval=interval if interval and 0 < interval < math.inf else None,
         playback=metadata.playback,
         lossy=metadata.lossy,
@@ -172,10 +181,10 @@ def compact_image(pixels: Pixels, metadata: Metadata, colour: bool = False) -> I
 
 def _calibration(
     steps: dict[str, tuple[float, str]], axes: list[str], notes: list[str]
-) -> tuple[list[float] | None, str]:
+) -> tuple[dict[str, float], str]:
     stated = {axis: step for axis, step in steps.items() if axis in axes and 0 < step[0] < math.inf}
     if "X" not in stated:
-        return None, PIXELS
+        return {}, PIXELS
     stated.setdefault("Y", stated["X"])
     units = {}
     for axis, (_, spelling) in stated.items():
@@ -183,7 +192,7 @@ def _calibration(
             units[axis] = canonical_unit(spelling)
         except UsageError:
             notes.append(f"The file's unit {spelling!r} is unknown, so the image is measured in pixels.")
-            return None, PIXELS
+            return {}, PIXELS
     unit = units["X"]
     sizes = {}
     for axis, (size, _) in stated.items():
@@ -191,12 +200,7 @@ def _calibration(
             sizes[axis] = size
         elif PIXELS not in (unit, units[axis]):
             sizes[axis] = convert_length(size, units[axis], unit)
-    if "Z" in axes and "Z" not in sizes and unit != PIXELS:
-        notes.append(
-            f"The file gives no Z spacing; 1 {unit} is assumed, as in Fiji. Give the voxel size if not."
-        )
-    # Rounding undoes the noise of sizes that were stored as their reciprocal.
-    return [float(f"{sizes.get(axis, 1.0):.12g}") for axis in axes], unit
+    return sizes, unit
 
 
 def is_grey(pixels: Pixels, axis: int) -> bool:

@@ -68,7 +68,7 @@ def _imagej(tiff: TiffFile, channels: int) -> Metadata:
         )
 
     unit = text("unit", "")
-    metadata = Metadata(_resolution(tiff, unit, text("yunit", unit)))
+    metadata = Metadata(_resolution(tiff, unit, text("yunit", unit)), omits_unit_z_step=True)
     if "spacing" in header:
         depth, z_unit = abs(float(header["spacing"])), text("zunit", unit)
         metadata.steps["Z"] = (depth * _MICROMETRES_PER_INCH, "um") if z_unit == "inch" else (depth, z_unit)

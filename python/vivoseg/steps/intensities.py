@@ -2,30 +2,19 @@
 
 import numpy as np
 
-from vivoseg.core.blocks import map_slabs
-from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
 from vivoseg.core.lazy import Volume, mapped
+from vivoseg.core.values import require_finite
 
 
 def grey_volume(image: Image) -> Volume:
     """The image as a uint8, uint16 or float32 volume. NaN and infinity are refused."""
-    volume = image.volume
-    if volume.dtype not in (np.uint8, np.uint16, np.float32):
-        volume = mapped(_as_float32, np.float32, volume)
-    if image.dtype.kind == "f":
-        finite = sum(map_slabs(lambda slab: np.count_nonzero(np.isfinite(slab)), volume, label="Checking"))
-        if finite < volume.size:
-            raise InputError(
-                f"{image.name} has {volume.size - finite:,} NaN or infinite pixels. "
-                "Replace them first, for example with Process > Filters > Remove NaNs in Fiji."
-            )
-    return volume
-
-
-def _as_float32(slab: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        return slab.astype(np.float32)
+    require_finite(image)
+    native = image.dtype.newbyteorder("=")
+    dtype = native if native in (np.uint8, np.uint16) else np.dtype(np.float32)
+    if image.dtype == dtype:
+        return image.volume
+    return mapped(lambda slab: slab.astype(dtype), dtype, image.volume)
 
 
 def inverted(volume: Volume) -> Volume:
