@@ -120,3 +120,9 @@ def test_a_real_well(shared_data):
     assert len(apart) > 5
     assert all(hit.tolist().count(number) == 1 for number in apart)
     assert len(hit) <= truth.max()
+
+
+def test_an_image_whose_black_is_not_zero_is_refused():
+    pixels = simulate_view("wild-type", "sagittal", 1, (64, 320)).image
+    with pytest.raises(InputError, match="no light is below 0"):
+        vivoseg.measure_larvae(pixels.astype(np.int16) - 128)

@@ -96,3 +96,8 @@ def test_each_kind_has_its_own_defaults():
 def test_impossible_requests_are_refused(options, message):
     with pytest.raises(UsageError, match=message):
         make_phantom(**options)
+
+
+def test_a_network_far_finer_than_its_pixels_is_refused():
+    with pytest.raises(UsageError, match="cannot be seen in pixels of 1000 µm"):
+        make_phantom(shape=(64, 64), diameters=(4, 10), spacing=1000)

@@ -15,7 +15,12 @@ def subtract_rolling_ball(plane: np.ndarray, radius: float, out: np.ndarray) -> 
     """Write the plane less its background to `out`, which has the same type."""
     shrink, trim = next((shrink, trim) for largest, shrink, trim in _SIZES if radius <= largest)
     plane = frozen(plane)
-    background = _opened(_smoothed_minima(plane, shrink), _ball(max(radius / shrink, 1), trim))
+    minima = _smoothed_minima(plane, shrink)
+    # Of an even float plane only rounding errors would be left, which a threshold takes for structure.
+    if not np.ptp(minima) and not np.ptp(plane):
+        out[:] = 0
+        return
+    background = _opened(minima, _ball(max(radius / shrink, 1), trim))
     rows, columns = (
         _interpolation(*sizes, shrink) for sizes in zip(plane.shape, background.shape, strict=True)
     )

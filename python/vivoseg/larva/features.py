@@ -7,6 +7,7 @@ import numpy as np
 from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
 from vivoseg.core.units import with_unit
+from vivoseg.core.values import require_finite
 from vivoseg.larva import paper
 from vivoseg.larva.bodies import Body, find_bodies
 from vivoseg.larva.eyes import Eyes, find_eyes
@@ -78,10 +79,15 @@ def view_of(image: Image, only_one: bool, roi: Image | None = None) -> View:
 def _grey(image: Image) -> np.ndarray:
     if (channels := image.size_of("C")) not in (1, 3):
         raise InputError(f"{image.name} has {channels} channels; choose the bright-field one with channel.")
+    require_finite(image)
     planes = np.asarray(image).reshape(channels, *image.shape[-2:])
     grey = planes.sum(axis=0, dtype=np.float32) / np.float32(channels)
-    if image.dtype.kind == "f" and not np.isfinite(grey).all():
-        raise InputError(f"{image.name} has pixels that are not numbers (NaN or infinite).")
+    # Density is a ratio of light, so 0 must be black. Noise may dip a little below it.
+    if image.dtype.kind in "if" and np.mean(grey < -0.1 * grey.max()) > 0.01:
+        raise InputError(
+            f"{image.name} has values down to {grey.min():g}, and no light is below 0. "
+            "Use the camera's own image, with no background or offset subtracted."
+        )
     return grey
 
 

@@ -82,7 +82,9 @@ def _whole_numbers(image: Image) -> tuple[Volume, float]:
     low = min(*lows, 0.0)
     span = max(highs) - low
     if span <= 1:
-        factor, step = 2.0**16 - 1, 1.0
+        # Values too small for 8 of the 16 bits are stretched, lest rounding erase them.
+        step = span if 0 < span < 2**-8 else 1.0
+        factor = (2**16 - 1) / step
     elif all(whole) and span < 2**16:
         factor = step = 1.0
     else:

@@ -100,11 +100,13 @@ def local_widths(segments: Image) -> np.ndarray:
 
 def described_by(table: Table, labels: Image, name: str) -> tuple[Image, np.ndarray]:
     """The numbered objects, and the label of each row of their table. A table of others is refused."""
+    import pandas as pd
+
     from vivoseg.io.sheets import column_named
     from vivoseg.kernels.object_sums import COUNT
     from vivoseg.steps.object_sums import ObjectSums
 
-    objects, listed = numbered(labels), table[column_named(table, "label")]
+    objects, listed = numbered(labels), pd.to_numeric(table[column_named(table, "label")], errors="coerce")
     if listed.duplicated().any():
         raise InputError(f"{name} lists a label twice; it must describe one stack, at one time.")
     sums = ObjectSums(objects.volume, objects.volume)

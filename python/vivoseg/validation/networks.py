@@ -28,6 +28,11 @@ def simulate(settings: Settings) -> Phantom:
             f"A network with vessels of {thickest:g} µm needs a field of {1.5 * distance:.0f} µm or more; "
             "give a larger shape or spacing, or smaller diameters."
         )
+    if thickest < (pixel := field[-1] / (settings.shape[-1] - 1)) / 2:
+        raise UsageError(
+            f"Vessels of {thickest:g} µm cannot be seen in pixels of {pixel:g} µm; "
+            "give larger diameters or a smaller spacing."
+        )
     nodes = _scattered(field, distance, thickest, random)
     children = _grown(nodes, distance)
     flow = _flows(children, random)
