@@ -23,6 +23,14 @@ def known(name, scale, seed=0, dimensions=3):
     return turned([line * scale for line in KNOWN[name][0]], seed, dimensions)
 
 
+def assert_within_target(name, scale, seed, spacing, radius):
+    lines = known(name, scale, seed, len(spacing))
+    result = measured(drawn(lines, radius, spacing), spacing)
+    assert counts(result) == KNOWN[name][1]
+    assert result.summary["total_length_um"] == pytest.approx(length_of(lines), rel=0.03)
+    assert result.summary["mean_diameter_um"] == pytest.approx(2 * radius, rel=0.05)
+
+
 def box(left, top, right, bottom, name=""):
     return Roi("area", ([(left, top), (right, top), (right, bottom), (left, bottom)],), name)
 
@@ -38,11 +46,52 @@ def two_bars():
 @pytest.mark.parametrize("name", KNOWN)
 def test_known_shapes_at_any_angle(name, spacing, radius):
     for seed in (10, 11):
-        lines = known(name, 14 * radius, seed, len(spacing))
-        result = measured(drawn(lines, radius, spacing), spacing)
-        assert counts(result) == KNOWN[name][1]
-        assert result.summary["total_length_um"] == pytest.approx(length_of(lines), rel=0.03)
-        assert result.summary["mean_diameter_um"] == pytest.approx(2 * radius, rel=0.05)
+        assert_within_target(name, 14 * radius, seed, spacing, radius)
+
+
+@pytest.mark.parametrize(
+    ("name", "scale", "seed", "spacing", "radius"),
+    [
+        pytest.param("T", 40, 108, (1, 1), 2, id="pixel corners in step with the sections"),
+        pytest.param("narrow Y", 40, 107, (1, 1), 2, id="round ends that look flat"),
+        pytest.param("narrow Y", 22.5, 100, (0.7, 0.33, 0.33), 1.5, id="arms that graze"),
+        pytest.param("narrow Y", 60, 361, (5, 1, 1), 4, id="arms that graze, in a loop of two"),
+        pytest.param("narrow Y", 60, 109, (5, 1, 1), 4, id="a fork far from its junction"),
+        pytest.param("slanted cross", 60, 104, (5, 1, 1), 4, id="a crossing that forks twice"),
+        pytest.param("slanted cross", 60, 226, (5, 1, 1), 4, id="a skeleton that hops between slices"),
+        pytest.param("tube", 60, 197, (5, 1, 1), 4, id="a level vessel"),
+        pytest.param("wave", 60, 134, (5, 1, 1), 4, id="an end beyond a bend"),
+    ],
+)
+def test_awkward_angles(name, scale, seed, spacing, radius):
+    assert_within_target(name, scale, seed, spacing, radius)
+
+
+def test_a_diagonal_vessel_gets_the_middle_of_the_widths_that_share_its_mask():
+    y, x = np.indices((60, 60))
+    narrow, wide = (np.abs(x - y - 0.5) / np.sqrt(2) <= width / 2 for width in (3.6, 4.9))
+    np.testing.assert_array_equal(narrow, wide)
+    assert measured(narrow).summary["mean_diameter_um"] == pytest.approx(4.25, rel=0.01)
+
+
+def test_a_thin_end_that_may_be_flat_or_round_is_put_between_the_two():
+    y, x = np.indices((90, 90)) - np.array([45.3, 45.5])[:, None, None]
+    along, across = np.abs(x * np.cos(0.3) + y * np.sin(0.3)), np.abs(y * np.cos(0.3) - x * np.sin(0.3))
+    rounded = np.hypot((along - 40).clip(0), across) <= 2
+    np.testing.assert_array_equal(rounded, (along <= 41.7) & (across <= 2))
+    assert 83.4 * 0.97 < measured(rounded).summary["total_length_um"] < 80 * 1.03
+
+
+def test_an_oval_vessel_that_crosses_slices_keeps_its_area():
+    line = np.array([(-8, -30, -50), (8, 30, 50)])
+    mask = drawn([line], 2, (2, 1, 1))
+    assert measured(mask, (3, 1, 1)).summary["mean_diameter_um"] == pytest.approx(np.sqrt(4 * 6), rel=0.03)
+
+
+def test_a_ragged_mask_on_thick_slices_has_finite_measures():
+    mask = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(12, 90, 90)), (0.4, 1, 1)) > 0.25
+    segments = measured(mask, (5, 1, 1)).segments
+    assert len(segments) > 100 and np.isfinite(segments[["length_um", "diameter_um"]]).all(axis=None)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,8 +7,8 @@ every tip would.
 
 import numpy as np
 
-from vivoseg.kernels.bit_grid import count_bits, flip, inner_kernel, is_set, lowest_bit, neighbours, word_at
-from vivoseg.kernels.compiled import kernel
+from vivoseg.kernels.bit_grid import count_bits, flip, is_set, lowest_bit, neighbours, word_at
+from vivoseg.kernels.compiled import inner_kernel, kernel
 
 _CUBE = np.indices((3, 3, 3)).reshape(3, -1) - 1
 

@@ -16,7 +16,9 @@ from vivoseg.core.lazy import Volume
 from vivoseg.kernels.bit_grid import BitGrid
 from vivoseg.kernels.curves import SMOOTHING_SIGMA, alongside, leading, resampled, smoothed
 from vivoseg.kernels.graph import contract
-from vivoseg.kernels.rays import Vector, cross_sections, to_the_ends
+from vivoseg.kernels.rays import Vector
+from vivoseg.kernels.sections import cross_sections
+from vivoseg.kernels.vessel_ends import followed, to_the_ends
 from vivoseg.steps.graph import Graph, norms, spans, starts_for
 from vivoseg.steps.pruning import Skeleton, pruned_skeleton
 from vivoseg.steps.solid import POINTS_PER_TASK, bit_grid, local_radii, solid
@@ -28,13 +30,15 @@ _JUNCTION_ZONE, _TIP_ZONE, _DOUBTFUL_ZONE = 1.3, 0.8, 2.5
 _LONGEST_CUT = 12
 _LONGEST_RAY = 4
 # Arms of a junction spoil each other's sections while they are closer than this times their summed radii.
-_TOUCHING = 1.2
+_TOUCHING, _BRIDGING = 1.2, 0.55
 _HEADING_SAMPLES = 4
 _STRAIGHT = 0.08
 # Keeps a junction where the skeleton had it along any direction that its branches leave open.
 _INERTIA = 0.01
 # Junctions that are closer than this share of their summed radii are one crossing.
 _CROSSING = 0.7
+# In radii: how far from the skeleton's fork the axes may meet. They do so three radii before a 40° Y parts.
+_FURTHEST_MEETING = 3
 
 
 @dataclass(frozen=True)
@@ -80,14 +84,17 @@ def network_of(grid: BitGrid, spacing: Sequence[float], prune: float) -> Network
             return cross_sections(grid, steps, points[some], tangents[some], limits[some], part[0])
 
         found = np.concatenate(parallel_map(measure, even_ranges(max(len(points), 1), POINTS_PER_TASK)))
-        return _Sections(found[:, :3].copy(), np.maximum(found[:, 3], min(steps) / 2), found[:, 4] > 0)
+        centres, by_area, if_round = found[:, :3].copy(), found[:, 3], found[:, 4]
+        radii = by_area + _level(centres, starts, steps) * (if_round - by_area)
+        return _Sections(centres, np.maximum(radii, min(steps) / 2), found[:, 5] > 0)
 
+    skeleton = _without_zigzags(skeleton) if grid.shape[0] > 1 else skeleton
     # The smoothing has to outreach the voxels' steps, and may reach further in a wide vessel.
     pitches = np.maximum(0.7 * girths, max(2 * min(steps), *steps)) / SMOOTHING_SIGMA
     starts = starts_for(np.ceil(skeleton.lengths / pitches).astype(np.int64).clip(np.where(rings, 8, 2)) + 1)
     rough = resampled(skeleton.points, skeleton.starts, skeleton.lengths, starts)
     first = sections(rough, starts)
-    firsts, counts, crowded = _trusted(skeleton, starts, rough, first, girths)
+    firsts, counts, crowded = _trusted(skeleton, starts, rough, first, girths, steps)
     core, starts = spans(firsts, counts), starts_for(counts)
 
     # A lone point has no tangent of its own, so it keeps its first section.
@@ -98,13 +105,41 @@ def network_of(grid: BitGrid, spacing: Sequence[float], prune: float) -> Network
     second.centres[doubted] = rough[core[doubted]]
     second.radii[doubted] = np.minimum(first.radii[core[doubted]], np.repeat(girths, counts)[doubted])
     inner = Graph(smoothed(second.centres, starts, rings)[0], starts, skeleton.ends, skeleton.nodes)
+    # A fork that lies near the wall finds too small a radius.
+    junction_radii = skeleton.node_radii.copy()
+    np.maximum.at(junction_radii, skeleton.ends, girths[:, None])
     return _completed(
-        grid, steps, *_with_crossings_fused(inner, second.radii, skeleton.node_radii), skeleton.node_radii
+        grid, steps, *_with_crossings_fused(inner, second.radii, junction_radii), junction_radii
     )
 
 
+def _without_zigzags(skeleton: Skeleton) -> Skeleton:
+    """Midway between two slices a skeleton hops from one to the other, which can treble its length."""
+    points = skeleton.points.copy()
+    depths, outer = points[:, 0], np.append(skeleton.starts[:-1], skeleton.starts[1:] - 1)
+    depths[1:-1] = (depths[:-2] + 2 * depths[1:-1] + depths[2:]) / 4
+    depths[outer] = skeleton.points[outer, 0]
+    return replace(skeleton, points=points)
+
+
+def _level(points: np.ndarray, starts: np.ndarray, spacing: Vector) -> np.ndarray:
+    """At each point, from 1 if its segment stays at one depth to 0 if it climbs a whole slice.
+
+    Slices cut a level vessel too large or too small all the way along. On a climbing one that evens out,
+    and the area of its sections is right whatever their shape.
+    """
+    depths, firsts = points[:, np.argmax(spacing)], starts[:-1]
+    climbs = (np.maximum.reduceat(depths, firsts) - np.minimum.reduceat(depths, firsts)) / max(spacing)
+    return np.repeat((3 * (1 - climbs)).clip(0, 1), np.diff(starts))
+
+
 def _trusted(
-    skeleton: Skeleton, starts: np.ndarray, points: np.ndarray, found: _Sections, girths: np.ndarray
+    skeleton: Skeleton,
+    starts: np.ndarray,
+    points: np.ndarray,
+    found: _Sections,
+    girths: np.ndarray,
+    spacing: Vector,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The first and the number of each segment's trusted points, and whether others stand in for them."""
     counts = np.diff(starts)
@@ -125,6 +160,8 @@ def _trusted(
     owners, others = skeleton.pairs_at_nodes(forks)
     pairs = np.column_stack([forks[owners], others])
     touching = np.minimum(typical, girths)[pairs // 2].sum(axis=1) * _TOUCHING
+    # Voxels bridge a narrow gap, and long ones a wider.
+    touching += _BRIDGING * (max(spacing) - min(spacing) / 2)
     fewest = leading(flags, starts) * (degrees != 2)
     skipped = np.maximum(fewest, alongside(points, starts, pairs, touching).reshape(-1, 2))
     clipped = leading(flags | found.cut, starts)
@@ -165,7 +202,7 @@ def _with_crossings_fused(
     gaps = norms(meetings[inner.ends[:, 0]] - meetings[inner.ends[:, 1]])
     sizes = node_radii[inner.ends].sum(axis=1)
     forks = (inner.degrees[inner.ends] > 2).all(axis=1)
-    links = np.flatnonzero(forks & (gaps < _CROSSING * sizes) & (inner.lengths < 2 * sizes))
+    links = np.flatnonzero(forks & (gaps < _CROSSING * sizes) & (inner.lengths < _FURTHEST_MEETING * sizes))
     links = links[np.argsort(gaps[links], kind="stable")]
     roots, used = contract(inner.ends[links], meetings, node_radii, np.zeros(len(meetings)), _CROSSING)
     kept = np.ones(len(gaps), bool)
@@ -186,22 +223,28 @@ def _completed(
     astray = ~grid.holds(np.rint(nodes / spacing).astype(np.int64))
     nodes[astray] = inner.nodes[astray]
     tips = degrees == 1
-    tip_radii = (radii[outer] + radii[deeper])[tips] / 2
-    further, cut[inner.ends[tips]] = to_the_ends(grid, spacing, anchors[tips], -headings[tips], tip_radii)
-    nodes[inner.ends[tips]] = anchors[tips] - further[:, None] * headings[tips]
+    stretch, sums = np.sort([outer[tips], deeper[tips]], axis=0), np.append(0, np.cumsum(radii))
+    tip_radii = (sums[stretch[1] + 1] - sums[stretch[0]]) / (stretch[1] + 1 - stretch[0])
+    last, onwards = anchors[tips], -headings[tips]
+    # A stub's heading and radius are too unsure to steer by.
+    long = stretch[1] - stretch[0] >= _HEADING_SAMPLES
+    last[long], onwards[long] = followed(grid, spacing, last[long], onwards[long], tip_radii[long])
+    further, cut[inner.ends[tips]] = to_the_ends(grid, spacing, last, onwards, tip_radii)
+    nodes[inner.ends[tips]] = last + further[:, None] * onwards
     margins = np.minimum(nodes, np.subtract(grid.shape, 1) * spacing - nodes) + np.divide(spacing, 2)
     cut[inner.ends[tips]] |= (
         margins[inner.ends[tips], int(grid.shape[0] == 1) :].min(axis=1) < 0.8 * tip_radii
     )
     nodes[inner.ends[degrees == 2]] = anchors[degrees == 2]
 
-    # A node may have moved past the first points of a segment.
+    # A node may have moved past the first points of a segment. A ring keeps them, or it could vanish.
     passed = np.empty((2, len(inner.points)), bool)
     for side in range(2):
         heading, node = headings[:, side], nodes[inner.ends[:, side]]
         along = np.einsum("ij,ij->i", inner.points, np.repeat(heading, inner.counts, axis=0))
         passed[side] = along < np.repeat(np.einsum("ij,ij->i", node, heading), inner.counts)
-    skipped = np.minimum(leading(passed, inner.starts) * (degrees != 2), inner.counts[:, None] - 1)
+    skipped = np.minimum(leading(passed, inner.starts), inner.counts[:, None] - 1)
+    skipped[inner.ends[:, 0] == inner.ends[:, 1]] = 0
     counts = np.maximum(inner.counts - skipped.sum(axis=1), 0) + 2
     starts, firsts = starts_for(counts), inner.starts[:-1] + skipped[:, 0]
     source = spans(firsts - 1, counts)
@@ -226,5 +269,7 @@ def _meeting_points(inner: Graph, node_radii: np.ndarray) -> np.ndarray:
     sums = np.column_stack([np.bincount(node_of, term, len(junctions)) for term in terms.T])[junctions]
     shifts = np.linalg.solve(sums[:, :9].reshape(-1, 3, 3) + _INERTIA * np.eye(3), sums[:, 9:, None])[..., 0]
     nodes = inner.nodes.copy()
-    nodes[junctions] += shifts / np.maximum(norms(shifts) / (2 * node_radii[junctions]), 1)[:, None]
+    nodes[junctions] += (
+        shifts / np.maximum(norms(shifts) / (_FURTHEST_MEETING * node_radii[junctions]), 1)[:, None]
+    )
     return nodes

@@ -7,8 +7,9 @@ import numpy as np
 from vivoseg.core.progress import check_cancelled
 from vivoseg.kernels.bit_grid import BitGrid
 from vivoseg.kernels.graph import clearances, contract, trace_paths
-from vivoseg.kernels.rays import Vector, to_the_ends
-from vivoseg.steps.graph import Graph, norms
+from vivoseg.kernels.rays import Vector
+from vivoseg.kernels.vessel_ends import to_the_ends
+from vivoseg.steps.graph import Graph, norms, spans, starts_for
 from vivoseg.steps.skeleton import thinned
 from vivoseg.steps.solid import local_radii, to_the_wall
 
@@ -16,6 +17,8 @@ from vivoseg.steps.solid import local_radii, to_the_wall
 _LONGEST_SPUR = 2.5
 # Forks are one junction if they lie within this many radii of its middle.
 _FUSING_REACH = 0.8
+# In a vessel whose skeleton lies more voxels deep than this, a passage one voxel wide stands out.
+_WIDE_SIDE = 1.5
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ def pruned_skeleton(grid: BitGrid, spacing: Vector, prune: float) -> Skeleton:
     while True:
         check_cancelled()
         false = _spurs(skeleton, prune, grid, spacing) | _knots(skeleton, prune, max(spacing))
+        if not false.any() and grid.shape[0] > 1:
+            false = _contacts(skeleton, grid, spacing)
         if false.any():
             skeleton = skeleton.with_segments(~false).joined()
             continue
@@ -76,8 +81,8 @@ def _spurs(skeleton: Skeleton, prune: float, grid: BitGrid, spacing: Vector) -> 
     """Twigs whose tip is close to a longer neighbour, and the lone stubs that blobs thin to."""
     tips = skeleton.degrees[skeleton.ends] == 1
     # The wall is known to half a voxel, and a voxel's size depends on the direction.
-    spans = skeleton.nodes[skeleton.ends[:, 0]] - skeleton.nodes[skeleton.ends[:, 1]]
-    voxels = norms(spans * spacing) / np.maximum(skeleton.chords, 1e-12)
+    chords = skeleton.nodes[skeleton.ends[:, 0]] - skeleton.nodes[skeleton.ends[:, 1]]
+    voxels = norms(chords * spacing) / np.maximum(skeleton.chords, 1e-12)
     limits = prune * (skeleton.node_radii[skeleton.ends] + voxels[:, None] / 2)
     short = skeleton.lengths[:, None] < _LONGEST_SPUR * limits
     unseen = _worn_off(skeleton, tips & short.any(axis=1, keepdims=True), grid, spacing)
@@ -117,3 +122,30 @@ def _knots(skeleton: Skeleton, prune: float, voxel: float) -> np.ndarray:
     limits = np.maximum(prune * (skeleton.node_radii[node] + voxel), 1.8 * voxel)
     close = norms(far_side - skeleton.nodes[node]) < limits
     return (node == skeleton.ends[:, 1]) & close & (skeleton.lengths < 2 * _LONGEST_SPUR * limits)
+
+
+def _contacts(skeleton: Skeleton, grid: BitGrid, spacing: Vector) -> np.ndarray:
+    """Where vessels graze each other just after parting: the shallowest side of a loop of two or three."""
+    node_of, ends = skeleton.ends.ravel(), skeleton.ends
+    touching = 2 * skeleton.node_radii[ends].max(axis=1) + max(spacing)
+    short = (skeleton.lengths < 2 * touching) & (ends[:, 0] != ends[:, 1])
+    close = np.minimum(skeleton.chords, skeleton.lengths) < touching
+    rungs = np.flatnonzero(short & close & (skeleton.degrees[ends] > 2).all(axis=1))
+    owners, seconds = skeleton.pairs_at_nodes(2 * rungs)
+    onwards, thirds = skeleton.pairs_at_nodes(seconds ^ 1)
+    # A loop of two is listed with its second side twice.
+    onwards, thirds = np.append(onwards, np.arange(len(seconds))), np.append(thirds, seconds)
+    sides = np.column_stack([rungs[owners[onwards]], seconds[onwards] // 2, thirds // 2])
+    sides = sides[(node_of[thirds ^ 1] == ends[sides[:, 0], 1]) & short[sides].all(axis=1)]
+    false = np.zeros(len(ends), bool)
+    if len(sides):
+        counts = skeleton.counts[sides.ravel()]
+        points, firsts = (
+            skeleton.points[spans(skeleton.starts[sides.ravel()], counts)],
+            starts_for(counts)[:-1],
+        )
+        depths = to_the_wall(grid, spacing, points).min(axis=1) / min(spacing)
+        means = (np.add.reduceat(depths, firsts) / counts).reshape(-1, 3)
+        grazing = np.minimum.reduceat(depths, firsts)[::3] < 1
+        false[sides[grazing & (means[:, 1:].min(axis=1) > np.maximum(means[:, 0], _WIDE_SIDE)), 0]] = True
+    return false
