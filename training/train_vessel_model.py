@@ -40,7 +40,7 @@ def trained(epochs: int, steps: int) -> Model:
     torch.manual_seed(SEED)
     network = build(card)
     with tempfile.TemporaryDirectory() as scratch:
-        recipe = Recipe(minutes=None, epochs=epochs, seed=SEED)
+        recipe = Recipe(minutes=None, epochs=epochs, muon=False, seed=SEED)
         Fitting(network, recipe, Path(scratch) / "checkpoint.pt").run(draw, steps, [])
     graph = exported(network, card)
     # These only start a fine-tuning, for which half precision is enough.

@@ -1,7 +1,7 @@
 """Segmenting with a trained network."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -33,6 +33,7 @@ def predict(
     model: Annotated[Sequence[Path], Option("Trained model")],
     mirror: Annotated[bool, Option("Average over mirror images")] = False,
     probabilities: Annotated[bool, Option("Also give probabilities")] = False,
+    exact: Annotated[bool, Option("Full precision", advanced=True)] = False,
     channel: Annotated[int | None, Option(minimum=1)] = None,
 ) -> Prediction:
     """Segment with a trained network.
@@ -49,10 +50,13 @@ def predict(
         that have no fixed orientation.
     probabilities
         Also give each class's probability, as a channel each.
+    exact
+        Never use the model's 8-bit copy, which is about twice as fast and moves an edge here and there.
     channel
         The channel to use, counted from 1. Needed if there are several and the model takes one.
     """
     models = [load_model(path) for path in model]
+    models = [replace(each, eight_bit={}) for each in models] if exact else models
     card = models[0].card
     for each in models:
         if each.card.preparation:

@@ -49,7 +49,12 @@ PRESETS = {
     "default": Preset(),
     "echo-paper": Preset(
         Recipe(
-            loss={"dice": 1.0}, learning_rate=1e-3, weight_decay=0, betas=(0.9, 0.999), step_decay=(0.8, 20)
+            loss={"dice": 1.0},
+            learning_rate=1e-3,
+            weight_decay=0,
+            betas=(0.9, 0.999),
+            muon=False,
+            step_decay=(0.8, 20),
         ),
         dimensions=2,
     ),

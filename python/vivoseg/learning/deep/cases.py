@@ -95,6 +95,8 @@ def classes_of(cases: Sequence[Case]) -> list[int]:
     values = sorted({value for own in present for value in own})
     if not values:
         raise InputError("All the masks are empty.")
+    if len(values) == 1 and all(case.labels.all() for case in cases):
+        raise InputError("The masks cover every pixel; the background must be 0.")
     if len(values) > _MOST_CLASSES or any(value != int(value) or value < 0 for value in values):
         raise InputError(
             f"The masks have {len(values)} different values. "

@@ -17,6 +17,7 @@ from vivoseg.core.progress import check_cancelled, tracked
 from vivoseg.core.resources import limits
 from vivoseg.learning.deep.critic import Critic
 from vivoseg.learning.deep.losses import log_probabilities, soft_dice, supervised_loss, weighted_loss
+from vivoseg.learning.deep.muon import Muon, suits_muon
 from vivoseg.learning.deep.patches import Batch
 from vivoseg.learning.deep.recipe import Recipe
 from vivoseg.learning.deep.unet import Supervised
@@ -46,11 +47,18 @@ class Fitting:
         self._layout = torch.channels_last if planar else torch.channels_last_3d
         self._network = network.to(self._device, memory_format=self._layout)  # type: ignore[call-overload]
         self._recipe, self._checkpoint = recipe, checkpoint
-        self._optimiser = torch.optim.AdamW(
-            network.parameters(), betas=recipe.betas, weight_decay=recipe.weight_decay, fused=True
-        )
+        inner = [weights for weights in network.parameters() if recipe.muon and suits_muon(weights)]
+        others = [weights for weights in network.parameters() if not (recipe.muon and suits_muon(weights))]
+        self._optimisers: dict[str, torch.optim.Optimizer] = {
+            "optimiser": torch.optim.AdamW(
+                others, betas=recipe.betas, weight_decay=recipe.weight_decay, fused=True
+            )
+        }
+        if inner:
+            precision = torch.bfloat16 if self._half else torch.float32
+            self._optimisers["muon"] = Muon(inner, 2.5 * recipe.weight_decay, precision)
         self._critic = critic and critic.to(self._device)
-        self._parts: dict[str, Any] = {"network": network, "optimiser": self._optimiser}
+        self._parts: dict[str, Any] = {"network": network} | self._optimisers
         if critic:
             self._parts |= {"critic": critic, "critic_optimiser": critic.optimiser}
         self.history: list[dict[str, float]] = []
@@ -120,8 +128,7 @@ class Fitting:
             return self._network(images.to(self._device, memory_format=self._layout))
 
     def _step(self, batch: Batch, learning_rate: float) -> float:
-        self._optimiser.param_groups[0]["lr"] = learning_rate
-        self._optimiser.zero_grad()
+        self._network.zero_grad()
         output, target = self._forward(batch[0]), batch[1].to(self._device)
         output = output if isinstance(output, Supervised) else Supervised(output, ())
         loss = supervised_loss(output, target, self._recipe.loss)
@@ -131,7 +138,9 @@ class Fitting:
         if not loss.isfinite():
             raise InputError("Training diverged; lower the learning rate.")
         loss.backward()
-        self._optimiser.step()
+        for optimiser in self._optimisers.values():
+            optimiser.param_groups[0]["lr"] = learning_rate
+            optimiser.step()
         return loss.item()
 
     def _close_epoch(self, loss: float, validation: Sequence[Batch], seconds: float) -> None:

@@ -21,7 +21,7 @@ from vivoseg.learning.deep.recipe import Recipe
 from vivoseg.learning.deep.resampling import resized
 
 _HELD_OUT = 0.1
-_VALIDATION_BATCHES = 8
+_VALIDATION_BATCHES, _SCALING_BATCHES = 8, 12
 _STEPS_IN_AN_EPOCH = (4, 250)
 
 
@@ -58,6 +58,7 @@ def train_folds(
     import torch
 
     from vivoseg.learning.deep.critic import Critic
+    from vivoseg.learning.deep.eight_bit import with_eight_bit_copy
     from vivoseg.learning.deep.export import exported
     from vivoseg.learning.deep.fitting import Fitting
     from vivoseg.learning.deep.networks import build
@@ -65,7 +66,9 @@ def train_folds(
 
     oriented = _is_oriented(cases) if recipe.oriented is None else recipe.oriented
     recipe = replace(recipe, minutes=recipe.minutes and recipe.minutes / len(held_out), oriented=oriented)
-    recipe = replace(recipe, loss=architecture(card.network["name"]).loss | recipe.loss)
+    own_needs = architecture(card.network["name"])
+    # On the wide layers of an encoder, Muon would take longer than the step itself.
+    recipe = replace(recipe, loss=own_needs.loss | recipe.loss, muon=recipe.muon and not own_needs.encoder)
     size = int(
         np.clip(round(recipe.batch_voxels / math.prod(card.patch)), 2 if card.axes == "ZYX" else 6, 16)
     )
@@ -74,6 +77,8 @@ def train_folds(
     )
     graphs, history, scores, resumed = [], [], [], False
     weights: dict[str, np.ndarray] = {}
+    copies: dict[bytes, bytes] = {}
+    card = replace(card, data=card.data | {"oriented": oriented})
     for fold, groups in enumerate(tracked(held_out, "Folds"), 1):
         unseen = [case for case in cases if case.group in groups]
         patches, validation = (
@@ -103,15 +108,21 @@ def train_folds(
         graphs.append(exported(network, card))
         weights = weights or {name: value.numpy().copy() for name, value in network.state_dict().items()}
         history += [{"fold": fold} | row for row in fitting.history]
-        scores += [{"fold": fold} | _scored(Model(card, (graphs[-1],)), case) for case in unseen]
+        if card.network["name"] == "unet" and not card.fixed_tile:
+            random = np.random.default_rng(recipe.seed)
+            batches = [patches.batch(size, random)[0].numpy() for _ in range(min(steps, _SCALING_BATCHES))]
+            made = with_eight_bit_copy(Model(card, (graphs[-1],)), batches)
+            card, copies = made.card, copies | made.eight_bit
+        own_model = Model(card, (graphs[-1],), eight_bit=copies)
+        scores += [{"fold": fold} | _scored(own_model, case) for case in unseen]
         resumed |= fitting.resumed
     if not keep_checkpoints:
         forget_checkpoints(checkpoints)
     summary = (
         {"dice": float(np.mean([row["dice"] for row in scores])), "held_out": len(scores)} if scores else {}
     )
-    card = replace(card, scores=summary, data=card.data | {"oriented": oriented})
-    return Trained(Model(card, tuple(graphs), weights), history, scores, resumed, checkpoints)
+    model = Model(replace(card, scores=summary), tuple(graphs), weights, eight_bit=copies)
+    return Trained(model, history, scores, resumed, checkpoints)
 
 
 def forget_checkpoints(*folders: Path) -> None:

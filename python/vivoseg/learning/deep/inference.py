@@ -6,6 +6,7 @@ one fades into the other, so there are no seams. Their grid depends on the image
 
 import functools
 import itertools
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,8 +25,16 @@ from vivoseg.steps.intensities import grey_volume
 
 _LARGEST_TILE = {2: (1, 512, 512), 3: (96, 160, 160)}
 _PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")
+_FEW_SPECKS = 1e-4
+_loading = threading.Lock()
 
 Tile = tuple[slice, np.ndarray]
+
+
+def _providers() -> list[str]:
+    import onnxruntime
+
+    return [name for name in _PROVIDERS if name in onnxruntime.get_available_providers()]
 
 
 @functools.lru_cache(8)
@@ -36,9 +45,8 @@ def session(graph: bytes, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
-    providers = [name for name in _PROVIDERS if name in onnxruntime.get_available_providers()]
     try:
-        return onnxruntime.InferenceSession(graph, options, providers)
+        return onnxruntime.InferenceSession(graph, options, _providers())
     except Exception as error:
         raise InputError(f"The model's network cannot be loaded: {error}") from error
 
@@ -98,7 +106,7 @@ def _on_own_grid(model: Model, channels: list[Image], shape: Sequence[int], mirr
     boxes = list(itertools.product(*across))
     # With work for every core, one thread each is quicker than all threads on one tile.
     workers = min(limits().threads, len(boxes) * (len(layers) if planar else 1))
-    sessions = [session(graph, max(1, limits().threads // workers)) for graph in model.graphs]
+    threads_each = max(1, limits().threads // workers)
 
     def predict_layer(layer: Tile) -> np.ndarray:
         planes, along_z = layer
@@ -111,7 +119,8 @@ def _on_own_grid(model: Model, channels: list[Image], shape: Sequence[int], mirr
 
         def predict_box(box: tuple[Tile, ...]) -> np.ndarray:
             (rows, along_y), (columns, along_x) = box
-            found = _run(sessions, card, block[:, :, rows, columns], mirror)
+            tile = block[:, :, rows, columns]
+            found = _run(_sessions(model, tile, threads_each), card, tile, mirror)
             found *= along_z[:, None, None] * along_y[:, None] * along_x
             return found
 
@@ -159,6 +168,19 @@ def _tiles(card: Card, axis: int, length: int) -> list[Tile]:
         (slice(start, start + size), (ramp / total[start : start + size]).astype(np.float32))
         for start in starts
     ]
+
+
+def _sessions(model: Model, tile: np.ndarray, threads: int) -> list[Any]:
+    """On a CPU the 8-bit copies, unless the tile is brighter than they can hold."""
+    quick = (
+        model.eight_bit
+        and len(_providers()) == 1
+        and np.count_nonzero(tile > model.card.data["brightest"]) <= _FEW_SPECKS * tile.size
+    )
+    with _loading:
+        return [
+            session(model.eight_bit.get(graph, graph) if quick else graph, threads) for graph in model.graphs
+        ]
 
 
 def _run(sessions: list[Any], card: Card, tile: np.ndarray, mirror: bool) -> np.ndarray:

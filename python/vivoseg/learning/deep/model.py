@@ -15,6 +15,7 @@ from vivoseg.core.resources import require_memory
 
 FORMAT, FORMAT_VERSION = "vivoseg-model", 1
 SUFFIX = ".vivoseg"
+_EIGHT_BIT = ".8bit"
 _SHIPPED = Path(__file__).parent / "shipped"
 _DESCRIPTIONS = ("rdf.yaml", "bioimageio.yaml")
 
@@ -61,12 +62,17 @@ class Model:
     weights: dict[str, np.ndarray] = field(default_factory=dict)
     """Those of the first graph, under PyTorch's names."""
     name: str = "model"
+    eight_bit: dict[bytes, bytes] = field(default_factory=dict)
+    """For some graphs a quicker copy, which holds inputs up to `card.data["brightest"]`."""
 
     def save(self, path: Path) -> None:
         card = {"format": FORMAT, "format_version": FORMAT_VERSION} | asdict(self.card)
         np.savez(weights := BytesIO(), **self.weights)  # type: ignore[arg-type]
         parts = {"card.json": json.dumps(card, indent=2).encode(), "weights.npz": weights.getvalue()}
-        parts |= {f"network{number}.onnx": graph for number, graph in enumerate(self.graphs, 1)}
+        for number, graph in enumerate(self.graphs, 1):
+            parts[f"network{number}.onnx"] = graph
+            if graph in self.eight_bit:
+                parts[f"network{number}.onnx{_EIGHT_BIT}"] = self.eight_bit[graph]
         with zipfile.ZipFile(path, "w") as archive:
             for name, content in parts.items():
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
@@ -92,12 +98,17 @@ def load_model(path: Path) -> Model:
                 raise KeyError("format")
             if card.pop("format_version") > FORMAT_VERSION:
                 raise InputError(f"{path.name} was made by a newer VivoSeg; please upgrade.")
-            graphs = tuple(archive.read(name) for name in archive.namelist() if name.endswith(".onnx"))
+            graphs = {name: archive.read(name) for name in archive.namelist() if name.endswith(".onnx")}
             if not graphs:
                 raise KeyError("network")
-            _refuse_external_data(graphs, path.name)
+            copies = {
+                graph: archive.read(name + _EIGHT_BIT)
+                for name, graph in graphs.items()
+                if name + _EIGHT_BIT in archive.namelist()
+            }
+            _refuse_external_data((*graphs.values(), *copies.values()), path.name)
             weights = dict(np.load(BytesIO(archive.read("weights.npz")), allow_pickle=False))
-            return Model(Card(**card), graphs, weights, path.stem)
+            return Model(Card(**card), tuple(graphs.values()), weights, path.stem, copies)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError) as error:

@@ -13,6 +13,8 @@ class Recipe:
     learning_rate: float = 4e-3
     weight_decay: float = 0.02
     betas: tuple[float, float] = (0.9, 0.99)
+    muon: bool = True
+    """Whether the inner convolutions learn by Muon, and only the rest by AdamW."""
     step_decay: tuple[float, int] | None = None
     """A factor, and every how many epochs it applies. Default: a warm-up, and a cosine down to 0."""
     patience: int | None = None

@@ -60,7 +60,7 @@ def sample_of(volume: Volume) -> np.ndarray:
     """About 100,000 values from all over the volume."""
     planes = np.linspace(0, len(volume) - 1, min(len(volume), 24)).round().astype(int).tolist()
     step = max(1, round((len(planes) * volume.size / len(volume) / 1e5) ** 0.5))
-    return np.stack([volume[z][::step, ::step] for z in planes]).ravel()
+    return np.stack([volume[z][::step, ::step] for z in planes], dtype=np.float32).ravel()
 
 
 def resized(volume: Volume, shape: Sequence[int]) -> Volume:
