@@ -13,6 +13,7 @@ from vivoseg.core.progress import tracked
 from vivoseg.core.resources import require_memory
 from vivoseg.core.results import Figure, Results
 from vivoseg.core.units import size_column
+from vivoseg.core.values import require_finite
 from vivoseg.steps.overlay import mask_overlay
 
 
@@ -48,6 +49,7 @@ def masks_from_tracings(
             f"{frames.name} has no coloured tracing; export the frames in colour, with the outline shown."
         )
     require_memory(frames.data.nbytes, "Cleaning the frames")
+    require_finite(frames)
     grid = frames.take("C", 0)
     masks, clean = np.empty(grid.volume.shape, bool), np.empty(grid.volume.shape, frames.dtype)
     for t in tracked(range(len(masks)), "Frames"):

@@ -84,7 +84,7 @@ class Survey:
         return smoothing
 
     def _sample(self, smoothing: float) -> None:
-        self.smoothing = smoothing = round(smoothing, 3)
+        self.smoothing = smoothing = max(round(smoothing, 3), 0.001)
         self._samples = np.asarray(
             stored(blurred(self._volume, smoothing * self._per_pixel, self._steps), "Surveying")
         )

@@ -4,8 +4,6 @@ A pocket is connected background from which rays meet the mask in nearly every d
 have gaps. It is a lumen if walls, rather than open tissue or the border, make up most of its surface.
 """
 
-import functools
-
 import numpy as np
 
 from vivoseg.core.blocks import map_slabs, slab_ranges, stored
@@ -45,10 +43,10 @@ def _wide_cores(walls: Volume, reach: np.ndarray) -> Volume | None:
         for z in range(start, stop):
             planes = walls[z * down : (z + 1) * down][:, : shape[1] * high, : shape[2] * wide]
             rows = planes.any(axis=0).reshape(shape[1], high, -1).any(axis=1)
-            cells[z - start] = functools.reduce(np.logical_or, (rows[:, x::wide] for x in range(wide)))
+            cells[z - start] = np.any([rows[:, x::wide] for x in range(wide)], axis=0)
         return cells
 
-    coarse = stored(Computed(shape, bool, pooled), "Finding lumens")
+    coarse = stored(Computed(shape.tolist(), bool, pooled), "Finding lumens")
     pockets, walled, share = _pockets(_walled_in(coarse, _COARSER * reach / cell, _OPEN_AXES_3D), coarse)
     # A tube's volume over its faces is a fifth of its width.
     wide_ones = (share >= _WELL_WALLED) & (pockets.sizes > 0.07 * walled * reach.max() / _COARSER)

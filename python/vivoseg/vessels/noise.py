@@ -29,10 +29,13 @@ def is_only_noise(volume: Volume) -> bool:
     if _has_structure(volume[len(volume) // 2][None]):
         return False
     planes = np.stack([volume[z] for z in sample])
-    return bool(_curvature(planes.astype(np.float32)).any()) and not _has_structure(planes)
+    # A small sample cannot show that its values are not normal.
+    return bool(_curvature(planes.astype(np.float32)).any()) and not _has_structure(
+        planes, may_share=planes.size >= 96**2
+    )
 
 
-def _has_structure(planes: np.ndarray) -> bool:
+def _has_structure(planes: np.ndarray, may_share: bool = True) -> bool:
     planes = planes.astype(np.float32)
     pixel_variance = np.mean(np.square(_curvature(planes)))
     scales = []
@@ -46,7 +49,7 @@ def _has_structure(planes: np.ndarray) -> bool:
         if level == 2 and planes[0].size <= _CROP_BINS and _has_relief(planes):
             return True
     finest, if_independent = scales[-4]
-    shared = np.mean(np.square(finest)) > 2 * if_independent
+    shared = may_share and np.mean(np.square(finest)) > 2 * if_independent
     return any(
         _exceeds(values, variance) and not (shared and _is_normal(values)) for values, variance in scales
     )
