@@ -74,7 +74,7 @@ def intraclass(values: np.ndarray, animals: np.ndarray) -> Figures:
 class _Moments(NamedTuple):
     """Of a table's columns. Leading axes stand for several tables."""
 
-    count: np.ndarray
+    n: np.ndarray
     means: np.ndarray
     covariance: np.ndarray
 
@@ -82,7 +82,7 @@ class _Moments(NamedTuple):
         k = self.means.shape[-1]
         rows = self.covariance.sum(axis=(-2, -1)) / k
         error = (np.trace(self.covariance, axis1=-2, axis2=-1) - rows).clip(0) / (k - 1)
-        return rows, self.count * self.means.var(axis=-1, ddof=1), error
+        return rows, self.n * self.means.var(axis=-1, ddof=1), error
 
 
 def _moments(values: np.ndarray) -> _Moments:
@@ -111,7 +111,7 @@ def _pearson(moments: _Moments) -> np.ndarray:
 
 def _absolute(moments: _Moments) -> np.ndarray:
     k, (rows, columns, error) = moments.means.shape[-1], moments.mean_squares()
-    return (rows - error) / (rows + (k - 1) * error + k * (columns - error) / moments.count)
+    return (rows - error) / (rows + (k - 1) * error + k * (columns - error) / moments.n)
 
 
 def _consistency(moments: _Moments) -> np.ndarray:

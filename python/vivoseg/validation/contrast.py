@@ -119,7 +119,7 @@ def add_noise(
             f"{image.name} has a contrast-to-noise ratio of {before['cnr']:.3g}, which noise cannot raise "
             f"to {cnr:g}."
         )
-    added, volume = _noise_for(samples, cnr), image.volume
+    added, volume = _noise_for(samples, before["cnr"], cnr), image.volume
 
     def read(start: int, stop: int) -> np.ndarray:
         planes = volume[start:stop].astype(np.float32)
@@ -137,7 +137,7 @@ def add_noise(
     return noisy
 
 
-def _noise_for(samples: _Samples, cnr: float) -> float:
+def _noise_for(samples: _Samples, cnr_before: float, cnr: float) -> float:
     from scipy.optimize import brentq
 
     most = 2 * float(np.ptp(np.concatenate([samples.vessel, samples.background]))) / cnr
@@ -146,7 +146,7 @@ def _noise_for(samples: _Samples, cnr: float) -> float:
 
     def excess(variance: float) -> float:
         """Nearly a straight line, so the search takes few steps."""
-        return samples.figures(variance**0.5, grain)["cnr"] ** -2 - cnr**-2
+        return (samples.figures(variance**0.5, grain)["cnr"] if variance else cnr_before) ** -2 - cnr**-2
 
     return float(brentq(excess, 0, most**2, rtol=2e-3)) ** 0.5
 
@@ -193,9 +193,15 @@ def _sampled(
 def _thresholded(volume: Volume) -> Volume:
     from scipy.ndimage import gaussian_filter
 
-    smooth = mapped(lambda slab: gaussian_filter(slab, (0, 2, 2), output=np.float32), np.float32, volume)
-    kept = stored_if_small(smooth, "Smoothing")
-    return stored(above(kept, automatic_threshold(kept, "otsu", "native", None), None), "Finding vessels")
+    def bright(sigma: float, within: Volume | None) -> Volume:
+        blurred = mapped(
+            lambda slab: gaussian_filter(slab, (0, sigma, sigma), output=np.float32), np.float32, volume
+        )
+        smooth = stored_if_small(blurred, "Smoothing")
+        return above(smooth, automatic_threshold(smooth, "otsu"), within)
+
+    # Strong smoothing finds the vessels in noise, and light smoothing then trims the rim that it added.
+    return bright(1, bright(2, None))
 
 
 def _values(volume: Volume, region: Volume, complaint: str) -> np.ndarray:
@@ -218,5 +224,7 @@ def _without_outliers(values: np.ndarray) -> tuple[float, float]:
     low, centre, high = np.percentile(values[:: 1 + values.size // 100_000], (16, 50, 84))
     spread = min(filter(None, (centre - low, high - centre)), default=0) or values.std()
     for _ in range(5):
-        centre, spread = moments_within(values, centre, _OUTLIER_SDS * spread)
+        last, (centre, spread) = (centre, spread), moments_within(values, centre, _OUTLIER_SDS * spread)
+        if last == (centre, spread):
+            break
     return float(centre), float(spread)

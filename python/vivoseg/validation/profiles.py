@@ -58,7 +58,9 @@ def profile_along(plane: np.ndarray, line: Roi, spacing: tuple[float, ...]) -> P
 
 def _noise(patch: np.ndarray) -> float:
     """From second differences along both axes, in which edges and slopes all but cancel."""
-    differences = np.diff(np.diff(patch.astype(float), 2, axis=0), 2, axis=1)
+    known = np.where(np.isfinite(patch), patch.astype(float), np.nan)
+    differences = np.diff(np.diff(known, 2, axis=0), 2, axis=1)
+    differences = differences[~np.isnan(differences)]
     return float(np.median(np.abs(differences)) / (6 * 0.6745)) if differences.size else 0.0
 
 
