@@ -47,7 +47,7 @@ class Order:
         return value * np.random.default_rng([self.seed, axis, zlib.crc32(b"%r" % value)]).uniform(0.95, 1.05)
 
     def cached(self, simulate: Callable[..., Any], *arguments: Any) -> Any:
-        """`simulate(*arguments, seed)`, made once."""
+        """`simulate(*arguments, seed)`, made once. It must give arrays or bytes, since our classes change."""
         return joblib.Memory(self.cache, verbose=0).cache(simulate)(*arguments, self.seed)
 
     def file(self, name: str, content: bytes) -> Path:

@@ -81,8 +81,14 @@ def masks_from_tracings(order: Order) -> Call:
     return Call(video.shape, [vivoseg.Image(frames, "TCYX")], {}, peers)
 
 
+def _scan(shape: tuple[int, ...], seed: int) -> tuple[np.ndarray, tuple[float, ...]]:
+    scan = simulated_scan(shape, seed)
+    return np.asarray(scan), scan.spacing
+
+
 def _chest(order: Order) -> vivoseg.Image:
-    return order.cached(simulated_scan, order.shape((83, 157, 163), (62, 118, 94)))
+    hu, spacing = order.cached(_scan, order.shape((83, 157, 163), (62, 118, 94)))
+    return vivoseg.Image(hu, "ZYX", spacing=spacing, unit="mm")
 
 
 @case("segment-lungs", WORKFLOW)

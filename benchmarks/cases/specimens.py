@@ -22,7 +22,7 @@ def light_sheet(order: Order, usual: tuple[int, int, int] = (43, 371, 389)) -> n
 
 
 def vessel_mask(order: Order, usual: tuple[int, int, int]) -> np.ndarray:
-    return order.cached(network_mask, order.shape(usual), 12, 0.05)
+    return order.cached(network_mask, order.shape(usual, (13, 81, 83)), 12, 0.05)
 
 
 def _vessel_tree(shape: tuple[int, ...], number: int, seed: int) -> tuple[np.ndarray, ...]:
