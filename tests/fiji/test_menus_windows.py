@@ -15,6 +15,14 @@ PICK = f'dialog = pick("Plugins", "VivoSeg", "Vessels", "{LABEL}")'
 CLOSE_TEXT_WINDOWS = 'close("Log"); close("Results");'
 
 
+@pytest.fixture(autouse=True)
+def nothing_typed_before(gui):
+    gui.jython("""
+        commands = (IJ.getProperty("vivoseg.modules") or {}).get("vivoseg_fiji.commands")
+        if commands:
+            commands._last_typed.clear()""")
+
+
 def test_a_second_try_takes_the_image_and_not_its_mask(gui, tmp_path):
     stack = vivoseg.Image(tubes((6, 40, 48)), spacing=(2, 0.5, 0.5), unit="um")
     vivoseg.write(stack, tmp_path / "fish.tif")
@@ -31,13 +39,15 @@ def test_a_second_try_takes_the_image_and_not_its_mask(gui, tmp_path):
         result = said, results_table()["name"], recorder.getText()
         recorder.close()""")
     assert "Image: fish.tif" in said and names == ["fish", "fish"] and "image=fish.tif" in line
-    said = gui.jython("""
-        IJ.selectWindow("fish_overlay")
+    gui.macro('selectImage("fish_mask"); run("Measure Vessels (VivoSeg)", "show_figures=false");')
+    code = """
+        IJ.selectWindow(in_front)
         dialog = pick("Plugins", "VivoSeg", "Vessels", "Measure Vessels (VivoSeg)")
         result = texts(dialog)[0]
         press(dialog, "Cancel")
-        finish("Measure Vessels (VivoSeg)")""")
-    assert "Image: fish_mask" in said
+        finish("Measure Vessels (VivoSeg)")"""
+    for in_front in ("fish_overlay", "fish_mask_skeleton"):
+        assert "Image: fish_mask (" in gui.jython(code, in_front=in_front)
 
 
 def test_all_options_fit_a_laptop_and_none_is_lost(gui):
@@ -72,20 +82,18 @@ def test_a_blank_field_that_is_needed_is_asked_for_again(gui):
     assert said[0].endswith("Please fill in: Output folder.") and said[1] == "somewhere"
 
 
-@pytest.mark.parametrize(
-    "unit", [" ", "pixel", "inch", "Å", "km", "um", "µm", "Microns", "nm", "mm", "metre"]
-)
-def test_a_dialog_names_the_unit_that_python_will_take(gui, unit):
+def test_a_dialog_names_the_unit_that_python_will_take(gui):
     code = """
         from vivoseg_fiji.images import unit_of
         image = IJ.createImage("a", 4, 4, 1, 8)
         image.getCalibration().setUnit(unit)
         result = unit_of(image)"""
-    try:
-        in_pixels = canonical_unit(unit) == PIXELS
-    except UsageError:
-        in_pixels = True
-    assert (gui.jython(code, unit=unit) == "pixels") == in_pixels
+    for unit in (" ", "pixel", "inch", "Å", "km", "um", "µm", "Microns", "nm", "mm", "metre"):
+        try:
+            in_pixels = canonical_unit(unit) == PIXELS
+        except UsageError:
+            in_pixels = True
+        assert (gui.jython(code, unit=unit) == "pixels") == in_pixels, unit
 
 
 def test_labels_numbers_and_notes_can_be_seen(gui, tmp_path):

@@ -3,19 +3,19 @@
 from ij import WindowManager
 
 _MADE, _SOURCE, _KIND = "vivoseg.made", "vivoseg.source", "vivoseg.kind"
-_LABEL_RESULTS = ("_labels", "_lungs", "_numbered", "_class_map", "_segments")
-_OTHER_SEGMENTATIONS = ("_mask", "_portraits")
-FIGURE, LABELS, SEGMENTATION = "figure", "labels", "segmentation"
+FIGURE, BY_PRODUCT, LABELS, SEGMENTATION = "figure", "by-product", "labels", "segmentation"
+_RESULT_NAMES = {
+    BY_PRODUCT: ("_skeleton", "_diameter_map", "_portraits"),
+    LABELS: ("_labels", "_lungs", "_numbered", "_class_map", "_segments"),
+    SEGMENTATION: ("_mask",),
+}
 
 
 def note(picture, result, source, made):
     """Mark a result with what it is, the image that it came from, and its command's main image."""
-    if result["kind"] == "figure":
-        picture.setProperty(_KIND, FIGURE)
-    elif result["title"].endswith(_LABEL_RESULTS):
-        picture.setProperty(_KIND, LABELS)
-    elif result["title"].endswith(_OTHER_SEGMENTATIONS):
-        picture.setProperty(_KIND, SEGMENTATION)
+    kinds = [kind for kind, names in _RESULT_NAMES.items() if result["title"].endswith(names)]
+    for kind in [FIGURE] if result["kind"] == "figure" else kinds:
+        picture.setProperty(_KIND, kind)
     # Numbers, so that a closed image's memory is freed.
     for key, image in ((_SOURCE, source), (_MADE, made)):
         if image is not None:
@@ -37,11 +37,13 @@ def segmentations_of(image):
 
 
 def meant(image, field):
-    """The image for an input field. A plot is never meant, nor is a mask where raw pixels are needed."""
-    if image is None or not (kind_of(image) == FIGURE or (kind_of(image) and field.get("raw"))):
+    """The image for an input field. A plot or a skeleton is never meant, nor a mask where pixels are."""
+    kind = image and kind_of(image)
+    if not (kind in (FIGURE, BY_PRODUCT) or (kind and field.get("raw"))):
         return image
-    for key in (_MADE, _SOURCE) if field["key"] == "mask" else (_SOURCE,):
+    shows_a_mask = kind == FIGURE and field["key"] == "mask"
+    for key in (_MADE, _SOURCE) if shows_a_mask else (_SOURCE,):
         number = image.getProperty(key)
         if number is not None and WindowManager.getImage(number) is not None:
-            return WindowManager.getImage(number)
+            return meant(WindowManager.getImage(number), field)
     return image
