@@ -59,6 +59,7 @@ def test_known_shapes_at_any_angle(name, spacing, radius):
         pytest.param("narrow Y", 60, 109, (5, 1, 1), 4, id="a fork far from its junction"),
         pytest.param("slanted cross", 60, 104, (5, 1, 1), 4, id="a crossing that forks twice"),
         pytest.param("slanted cross", 60, 226, (5, 1, 1), 4, id="a skeleton that hops between slices"),
+        pytest.param("T", 75, 1018, (3, 1, 1), 5, id="a skeleton that curls at its end"),
         pytest.param("tube", 60, 197, (5, 1, 1), 4, id="a level vessel"),
         pytest.param("wave", 60, 134, (5, 1, 1), 4, id="an end beyond a bend"),
     ],
@@ -174,6 +175,11 @@ def test_a_lattice_whose_short_arms_leave_the_field(radius):
     result = measured(np.minimum(np.minimum(z + y, z + x), y + x) <= radius**2)
     assert counts(result) == (8, 24, 5)
     assert result.summary["total_length_um"] == pytest.approx(720, rel=0.01)
+
+
+def test_a_short_trunk_that_leaves_the_field_is_kept():
+    phantom = vivoseg.make_phantom(shape=(512, 512), spacing=(1, 1), seed=1024)
+    assert counts(vivoseg.measure_vessels(phantom.mask))[0] == phantom.summary["true_branch_points"]
 
 
 def test_spurs_are_pruned_by_the_radius_of_their_parent():

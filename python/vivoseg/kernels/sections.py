@@ -12,7 +12,7 @@ RAYS = 12
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 _COS, _SIN = math.cos(2 * math.pi / RAYS), math.sin(2 * math.pi / RAYS)
 # Voxels are too long to outline a section if their sides differ by more than this share of its radius.
-_COARSE = 0.5
+_COARSE = 0.35
 # A section is not round if voxels lie on the wrong side of its circle by about this share of the radius.
 _MISFIT = 0.04
 

@@ -88,11 +88,13 @@ def network_of(grid: BitGrid, spacing: Sequence[float], prune: float) -> Network
         radii = by_area + _level(centres, starts, steps) * (if_round - by_area)
         return _Sections(centres, np.maximum(radii, min(steps) / 2), found[:, 5] > 0)
 
-    skeleton = _without_zigzags(skeleton) if grid.shape[0] > 1 else skeleton
     # The smoothing has to outreach the voxels' steps, and may reach further in a wide vessel.
     pitches = np.maximum(0.7 * girths, max(2 * min(steps), *steps)) / SMOOTHING_SIGMA
-    starts = starts_for(np.ceil(skeleton.lengths / pitches).astype(np.int64).clip(np.where(rings, 8, 2)) + 1)
-    rough = resampled(skeleton.points, skeleton.starts, skeleton.lengths, starts)
+    rough, starts = _evenly_spaced(skeleton, pitches, rings)
+    if grid.shape[0] > 1:
+        # Hops between two slices can treble a skeleton's length, and so crowd its points.
+        skeleton = replace(skeleton, points=smoothed(rough, starts, rings)[0], starts=starts)
+        rough, starts = _evenly_spaced(skeleton, pitches, rings)
     first = sections(rough, starts)
     firsts, counts, crowded = _trusted(skeleton, starts, rough, first, girths, steps)
     core, starts = spans(firsts, counts), starts_for(counts)
@@ -113,13 +115,10 @@ def network_of(grid: BitGrid, spacing: Sequence[float], prune: float) -> Network
     )
 
 
-def _without_zigzags(skeleton: Skeleton) -> Skeleton:
-    """Midway between two slices a skeleton hops from one to the other, which can treble its length."""
-    points = skeleton.points.copy()
-    depths, outer = points[:, 0], np.append(skeleton.starts[:-1], skeleton.starts[1:] - 1)
-    depths[1:-1] = (depths[:-2] + 2 * depths[1:-1] + depths[2:]) / 4
-    depths[outer] = skeleton.points[outer, 0]
-    return replace(skeleton, points=points)
+def _evenly_spaced(graph: Graph, pitches: np.ndarray, rings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """New points along each segment, at most its pitch apart, and their `starts`."""
+    starts = starts_for(np.ceil(graph.lengths / pitches).astype(np.int64).clip(np.where(rings, 8, 2)) + 1)
+    return resampled(graph.points, graph.starts, graph.lengths, starts), starts
 
 
 def _level(points: np.ndarray, starts: np.ndarray, spacing: Vector) -> np.ndarray:

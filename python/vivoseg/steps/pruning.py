@@ -104,7 +104,8 @@ def _worn_off(skeleton: Skeleton, tips: np.ndarray, grid: BitGrid, spacing: Vect
     """The length that thinning took from these ends: much of a wide branch, little of a spur at the wall."""
     points, roots = skeleton.nodes[skeleton.ends[tips]], skeleton.ends[:, ::-1][tips]
     depths = to_the_wall(grid, spacing, points).min(axis=1)
-    wide = np.flatnonzero(depths > skeleton.node_radii[roots] / 2)
+    # The radius found at a fork can be twice that of its widest arm.
+    wide = np.flatnonzero(depths > skeleton.node_radii[roots] / 3)
     further, leaves = to_the_ends(
         grid, spacing, points[wide], (points - skeleton.nodes[roots])[wide], depths[wide]
     )
