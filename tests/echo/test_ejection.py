@@ -3,8 +3,10 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import av
 import numpy as np
 import pandas as pd
+import pydicom
 import pytest
 from scipy import ndimage
 
@@ -47,6 +49,7 @@ def drawn(mask, **place):
     ("angle", "spacing", "options"),
     [
         (0, (0.01, 0.01), {}),
+        (105, (0.0234, 0.0234), {}),
         (37, (0.008, 0.016), {}),
         (115, (0.016, 0.008), {"long_axis": "longest-chord"}),
         (70, (0.008, 0.016), {"volume": "discs"}),
@@ -236,6 +239,34 @@ def test_a_movie_from_the_command_line(tmp_path):
     assert summary["edv_mm3"] == pytest.approx(phantom.summary["true_edv_mm3"], rel=0.02)
     assert len(pd.read_csv(tmp_path / "out/fish_frames.csv")) == 100
     assert vivoseg.read(tmp_path / "out/fish_video.mp4").shape[:2] == (100, 3)
+
+
+def test_an_avi_gives_no_rate_unless_it_is_told_one(tmp_path):
+    phantom = exact()
+    with av.open(tmp_path / "fish.avi", "w") as file:
+        stream = file.add_stream("mjpeg", 25, width=110, height=110, pix_fmt="yuvj420p")
+        for frame in np.asarray(phantom.image):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
+    video, outline = vivoseg.read(tmp_path / "fish.avi"), drawn(phantom.mask.volume[0])
+    assert ejection_fraction(video, outline=outline).summary.get("heart_rate_bpm") is None
+    summary = ejection_fraction(video, outline=outline, fps=60).summary
+    assert summary["ef_percent"] == pytest.approx(55, abs=4)
+    assert summary["heart_rate_bpm"] == pytest.approx(120, rel=0.01)
+
+
+def test_a_cine_dicom_brings_its_rate_and_pixel_size(tmp_path):
+    phantom, scan, region = exact(), pydicom.Dataset(), pydicom.Dataset()
+    region.update({"RegionSpatialFormat": 1, "PhysicalUnitsXDirection": 3, "PhysicalUnitsYDirection": 3})
+    region.PhysicalDeltaX = region.PhysicalDeltaY = 0.002
+    region.RegionLocationMinX0 = region.RegionLocationMinY0 = 0
+    region.RegionLocationMaxX1 = region.RegionLocationMaxY1 = 109
+    scan.set_pixel_data(np.asarray(phantom.image), "MONOCHROME2", 8)
+    scan.SOPClassUID, scan.Modality = pydicom.uid.UltrasoundMultiFrameImageStorage, "US"
+    scan.FrameTime, scan.SequenceOfUltrasoundRegions = "16.6667", [region]
+    scan.save_as(tmp_path / "fish.dcm", enforce_file_format=True)
+    summary = ejection_fraction(vivoseg.read(tmp_path / "fish.dcm"), masks=phantom.mask).summary
+    assert summary["heart_rate_bpm"] == pytest.approx(120, rel=0.01)
+    assert summary["edv_mm3"] == pytest.approx(phantom.summary["true_edv_mm3"], rel=0.02)
 
 
 @pytest.mark.parametrize("view", ["4CH", "2CH"])

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from vivoseg.echo.beats import Rhythm, find_beats
+from vivoseg.echo.extremes import extreme_volumes
 from vivoseg.echo.geometry import Geometry, measure
 from vivoseg.echo.repair import apart, are_chosen_frames, repaired
 from vivoseg.echo.shapes import Found, area_of
@@ -55,7 +56,13 @@ def analyse(
         rhythm = find_beats(geometry.volume, fps, chosen)
         if faults:
             rhythm.notes.append(f"{listed}; they were repaired or left out.")
-    ejected = [1 - geometry.volume[beat.systole] / geometry.volume[beat.diastole] for beat in rhythm.beats]
+    pixels = area_of(outlines)
+    for beat in rhythm.beats:
+        ends = beat.diastole, beat.systole
+        beat.volumes = (
+            tuple(geometry.volume[[*ends]]) if chosen else extreme_volumes(geometry.volume, pixels, *ends)
+        )
+    ejected = [1 - beat.volumes[1] / beat.volumes[0] for beat in rhythm.beats]
     if len(ejected) > 1 and np.std(ejected, ddof=1) > _WIDE_SPREAD:
         rhythm.notes.append("The EF differs widely from beat to beat: an irregular heart, or poor outlines.")
     return Analysis(outlines, problems, geometry, rhythm)

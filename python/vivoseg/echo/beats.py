@@ -21,6 +21,8 @@ class Beat:
     """The frame at which half the stroke is ejected. It times a beat far better than the flat extremes do."""
     interval: float = np.nan
     """Frames since the beat before."""
+    volumes: tuple[float, float] = (np.nan, np.nan)
+    """At end-diastole and end-systole."""
 
 
 @dataclass

@@ -91,7 +91,7 @@ class Pictures:
                 plot.plot(times[chosen], volume[chosen], style, label=name)
         if beats:
             plot.legend(loc="lower left", ncols=3, frameon=False)
-        ejected = 100 * (1 - volume[empty] / volume[full])
+        ejected = np.array([100 * (1 - beat.volumes[1] / beat.volumes[0]) for beat in beats])
         title = (
             f"EF {ejected.mean():.1f}%, from {len(beats)} beat{'s' * (len(beats) > 1)}"
             if beats

@@ -9,6 +9,7 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 from skimage.measure import find_contours
 
+from vivoseg.steps.distance import distance_to
 from vivoseg.steps.pieces import largest_piece
 
 POINTS = 128
@@ -76,11 +77,10 @@ def filled(mask: np.ndarray) -> np.ndarray:
 
 def without_spurs(mask: np.ndarray) -> np.ndarray:
     """The main body, with its corners, but without whatever hangs on by a neck."""
-    depth = ndimage.distance_transform_edt(mask)
+    depth = distance_to(~mask[None], (1, 1, 1))[0]
     radius = _SPUR_RADIUS * depth.max()
-    return largest_piece(
-        mask & (ndimage.distance_transform_edt(~largest_piece(depth > radius)) <= 1.5 * radius + 1)
-    )
+    from_core = distance_to(largest_piece(depth > radius)[None], (1, 1, 1))[0]
+    return largest_piece(mask & (from_core <= 1.5 * radius + 1))
 
 
 def _contour(kept: np.ndarray, values: np.ndarray | None) -> np.ndarray:

@@ -34,6 +34,7 @@ def frame_table(found: Geometry, problems: list[str], unit: str, fps: float | No
 
 def beat_table(found: Geometry, beats: list[Beat], unit: str, fps: float | None) -> pd.DataFrame:
     full, empty = np.array([(beat.diastole, beat.systole) for beat in beats], int).reshape(-1, 2).T
+    edv, esv = np.array([beat.volumes for beat in beats]).reshape(-1, 2).T
 
     def fall(values: np.ndarray) -> np.ndarray:
         return 100 * (1 - values[empty] / values[full])
@@ -43,10 +44,10 @@ def beat_table(found: Geometry, beats: list[Beat], unit: str, fps: float | None)
             "beat": np.arange(len(beats)) + 1,
             "ed_frame": full + 1,
             "es_frame": empty + 1,
-            "ef_percent": fall(found.volume),
-            with_unit("edv", unit, 3): found.volume[full],
-            with_unit("esv", unit, 3): found.volume[empty],
-            with_unit("stroke_volume", unit, 3): found.volume[full] - found.volume[empty],
+            "ef_percent": 100 * (1 - esv / edv),
+            with_unit("edv", unit, 3): edv,
+            with_unit("esv", unit, 3): esv,
+            with_unit("stroke_volume", unit, 3): edv - esv,
             "fractional_area_change_percent": fall(found.area),
             "fractional_shortening_percent": fall(length_of(found.short_axis)),
             "long_axis_shortening_percent": fall(length_of(found.long_axis)),

@@ -5,12 +5,13 @@ from typing import Annotated, Literal
 
 import numpy as np
 
+from vivoseg.core.blocks import in_threads
 from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
 from vivoseg.core.operation import operation
 from vivoseg.core.parameters import Option
 from vivoseg.core.progress import tracked
-from vivoseg.core.resources import require_memory
+from vivoseg.core.resources import limits, require_memory
 from vivoseg.core.results import Figure, Results
 from vivoseg.core.units import size_column
 from vivoseg.core.values import require_finite
@@ -52,10 +53,13 @@ def masks_from_tracings(
     require_finite(frames)
     grid = frames.take("C", 0)
     masks, clean = np.empty(grid.volume.shape, bool), np.empty(grid.volume.shape, frames.dtype)
-    for t in tracked(range(len(masks)), "Frames"):
+
+    def separate(t: int) -> None:
         rgb = np.asarray(frames.take("T", t), np.float32)
-        masks[t] = enclosed(rgb, colour)
-        clean[t] = painted_over(rgb, frames.lossy)
+        masks[t], clean[t] = enclosed(rgb, colour), painted_over(rgb, frames.lossy)
+
+    for _ in tracked(in_threads(separate, range(len(masks)), limits().threads), "Frames", len(masks)):
+        pass
     areas = masks.sum(axis=(1, 2))
     traced = np.flatnonzero(areas)
     if not len(traced):
