@@ -1,5 +1,6 @@
 """A trained model: one zip file with a JSON card, ONNX graphs and plain weights. Nothing in it is code."""
 
+import functools
 import json
 import zipfile
 import zlib
@@ -12,6 +13,7 @@ import numpy as np
 
 from vivoseg.core.errors import InputError
 from vivoseg.core.resources import require_memory
+from vivoseg.io.on_demand import StampedFile
 
 FORMAT, FORMAT_VERSION = "vivoseg-model", 1
 SUFFIX = ".vivoseg"
@@ -85,6 +87,12 @@ def load_model(path: Path) -> Model:
         if str(path) not in shipped:
             raise InputError(f"There is no model file {path}.")
         path = shipped[str(path)]
+    return _loaded(StampedFile.at(path))
+
+
+@functools.lru_cache(4)
+def _loaded(file: StampedFile) -> Model:
+    path = file.path
     try:
         with zipfile.ZipFile(path) as archive:
             require_memory(sum(entry.file_size for entry in archive.infolist()), f"Loading {path.name}")
