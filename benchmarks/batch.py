@@ -75,13 +75,13 @@ def deep_stacks(folder: Path, planes: int, side: int) -> None:
             metadata={"axes": "ZYX"},
         )
     header("Operation", f"{planes} planes, s", f"{10 * planes} planes, s", "Growth", "GB", "GB at ten times")
-    for command in (("threshold",), ("tubeness", "--sigma", "8"), SEGMENT):
+    for command in (("threshold",), ("tubeness", "--sigma", "8"), SEGMENT, ("segment-vessels",)):
         costs = []
         for depth in (planes, planes, 10 * planes):
             with tempfile.TemporaryDirectory(dir=folder) as output:
                 costs.append(command_cost(*command, folder / f"{depth}.tif", "--output", output))
         _, (short, little), (long, much) = costs
-        row(command[0], short, long, long / short, little, much)
+        row(" ".join(command), short, long, long / short, little, much)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,9 @@ import av
 import liffile
 import nd2
 import numpy as np
+import pandas as pd
 import PIL.Image
+import psutil
 import pydicom
 import SimpleITK as sitk
 import tifffile
@@ -28,6 +30,7 @@ import vivoseg
 from timing import best_seconds, command_cost, header, row, vessel_stack
 from vivoseg.core.lazy import Computed
 from vivoseg.io import dicom_files
+from vivoseg.io.zarr_writer import zarr_in_blocks
 
 Case = tuple[str, Path, str, Callable[[Path], object]]
 
@@ -113,13 +116,21 @@ def cases(stack: np.ndarray, folder: Path) -> Iterator[Case]:
         PIL.Image.fromarray(np.tile(frames[0], (4, 4))).save(folder / f"picture{suffix}")
         yield name, folder / f"picture{suffix}", "Pillow", lambda path: np.array(PIL.Image.open(path))
     if data := os.environ.get("VIVOSEG_TEST_DATA"):
-        yield "ND2 (real, 0.6 MB)", Path(data, "reader-formats/cluster.nd2"), "nd2", nd2.imread
-        yield (
-            "LIF (real, 2 MB)",
-            Path(data, "reader-formats/xz-example.lif"),
-            "liffile",
-            partial(liffile.imread, image=1),
-        )
+        nikon, leica = Path(data, "reader-formats/cluster.nd2"), Path(data, "reader-formats/xz-example.lif")
+        yield "ND2 (real, 0.6 MB)", nikon, "nd2", nd2.imread
+        yield "ND2 (real, 0.6 MB)", nikon, "nd2, with calibration", calibrated_nd2
+        yield "LIF (real, 2 MB)", leica, "liffile", partial(liffile.imread, image=1)
+        yield "LIF (real, 2 MB)", leica, "liffile, with calibration", calibrated_lif
+
+
+def calibrated_nd2(path: Path) -> object:
+    with nd2.ND2File(path) as file:
+        return file.asarray(), file.voxel_size(), file.frame_metadata(0)
+
+
+def calibrated_lif(path: Path) -> object:
+    with liffile.LifFile(path) as file:
+        return file.images[1].asarray(), file.images[1].coords
 
 
 def ours(path: Path) -> np.ndarray:
@@ -143,6 +154,28 @@ def streaming(stack: np.ndarray, folder: Path, depths: tuple[int, int]) -> None:
                 )
 
 
+def beyond_memory(stack: np.ndarray, folder: Path, gigabytes: float) -> None:
+    """A mostly empty volume, with the stack at its start, middle and end."""
+    shape = (int(gigabytes * 1e9 / stack[0].nbytes), *stack.shape[1:])
+    places = [slice(z, z + len(stack)) for z in (0, shape[0] // 2, shape[0] - len(stack))]
+    tiff = tifffile.memmap(
+        folder / "vast.tif", shape=shape, dtype=stack.dtype, bigtiff=True, metadata={"axes": "ZYX"}
+    )
+    with zarr_in_blocks(folder / "vast.ome.zarr", vivoseg.Image(tiff), stack.dtype) as chunks:
+        for place in places:
+            tiff[place] = chunks[place] = stack
+    del tiff
+    header(
+        "`threshold` of", "GB of pixels", "Seconds", "Peak memory, GB", "Voxels above it, less the true count"
+    )
+    for name in ("vast.tif", "vast.ome.zarr"):
+        with tempfile.TemporaryDirectory(dir=folder) as output:
+            cost = command_cost("threshold", folder / name, "--output", output)
+            summary = pd.read_csv(Path(output, "summary.csv")).iloc[0]
+        found = summary.filter(like="px3").iloc[0]
+        row(name, gigabytes, *cost, int(found - 3 * np.count_nonzero(stack > summary["threshold"])))
+
+
 def refusal(folder: Path) -> None:
     claim = bytearray((folder / "stack.nii").read_bytes()[:352])
     struct.pack_into("3h", claim, 42, 30000, 30000, 30000)
@@ -151,13 +184,15 @@ def refusal(folder: Path) -> None:
     with tifffile.TiffFile(folder / "absurd.tif", mode="r+") as file:
         for tag in ("ImageWidth", "ImageLength"):
             file.pages.first.tags[tag].overwrite(10**6)
-    header("Absurd header", "Seconds for `info` to refuse it, start-up included")
-    for name in ("absurd.tif", "absurd.nii"):
+    header("File", "Command", "Seconds to refuse it, start-up included")
+    too_large = ("segment-lungs", "--voxel-size", "1,1,1", "--unit", "mm"), ("refine-mask", "--bridge", "3")
+    jobs = [("absurd.tif", ("info",)), ("absurd.nii", ("info",)), *(("vast.tif", job) for job in too_large)]
+    for name, command in jobs:
         start = time.perf_counter()
         with suppress(RuntimeError):
-            command_cost("info", folder / name, "--output", folder / "refused")
+            command_cost(*command, folder / name, "--output", folder / "refused")
             raise SystemExit(f"{name} was not refused")
-        row(name, time.perf_counter() - start)
+        row(name, command[0], time.perf_counter() - start)
 
 
 def main() -> None:
@@ -172,7 +207,9 @@ def main() -> None:
             own, theirs = (best_seconds(partial(read, path), 1 if tiny else 5) for read in (ours, bare))
             row(title, own * 1e3, peer, theirs * 1e3, own / theirs)
         streaming(stack, folder, (8, 16) if tiny else (800, 8000))
-        refusal(folder)
+        if not tiny:
+            beyond_memory(stack, folder, 1.1 * psutil.virtual_memory().total / 1e9)
+            refusal(folder)
 
 
 if __name__ == "__main__":
