@@ -59,6 +59,7 @@ def test_known_shapes_at_any_angle(name, spacing, radius):
         pytest.param("narrow Y", 60, 109, (5, 1, 1), 4, id="a fork far from its junction"),
         pytest.param("slanted cross", 60, 104, (5, 1, 1), 4, id="a crossing that forks twice"),
         pytest.param("slanted cross", 60, 226, (5, 1, 1), 4, id="a skeleton that hops between slices"),
+        pytest.param("slanted cross", 60, 2005, (5, 1, 1), 4, id="a loop inside a crossing"),
         pytest.param("T", 75, 1018, (3, 1, 1), 5, id="a skeleton that curls at its end"),
         pytest.param("tube", 60, 197, (5, 1, 1), 4, id="a level vessel"),
         pytest.param("wave", 60, 134, (5, 1, 1), 4, id="an end beyond a bend"),
@@ -73,6 +74,18 @@ def test_a_diagonal_vessel_gets_the_middle_of_the_widths_that_share_its_mask():
     narrow, wide = (np.abs(x - y - 0.5) / np.sqrt(2) <= width / 2 for width in (3.6, 4.9))
     np.testing.assert_array_equal(narrow, wide)
     assert measured(narrow).summary["mean_diameter_um"] == pytest.approx(4.25, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("depth", "narrow", "wide"),
+    [(1, (6.02, 6.02, 2.85), (6.24, 6.24, 3.5)), (5, (8.5, 6.5, 7.65), (8.91, 6.5, 9.22))],
+)
+def test_a_vessel_along_an_axis_lies_between_the_diameters_that_share_its_mask(depth, narrow, wide):
+    z, y, _ = np.indices((12, 14, 60))
+    one, other = (np.hypot(z * depth - at_z, y - at_y) <= size / 2 for at_z, at_y, size in (narrow, wide))
+    np.testing.assert_array_equal(one, other)
+    middle = (narrow[2] + wide[2]) / 2
+    assert measured(one, (depth, 1, 1)).summary["mean_diameter_um"] == pytest.approx(middle, rel=0.02)
 
 
 def test_a_thin_end_that_may_be_flat_or_round_is_put_between_the_two():
@@ -317,6 +330,15 @@ def test_the_graph_and_the_skeleton_match_the_tables(tmp_path):
     skeleton = np.asarray(result.skeleton)
     assert mask[skeleton].all() and ndimage.label(skeleton, np.ones((3, 3, 3)))[1] == 1
     assert counts(measured(skeleton)) == counts(result)
+
+
+def test_results_do_not_depend_on_the_unit():
+    mask = drawn(known("ladder", 40, 1), 3, (2, 1, 1))
+    in_um, in_mm = (
+        vivoseg.measure_vessels(vivoseg.Image(mask, spacing=(2 * step, step, step), unit=unit))
+        for step, unit in ((0.7, "um"), (0.0007, "mm"))
+    )
+    np.testing.assert_allclose(in_um.segments.length_um, 1000 * in_mm.segments.length_mm, rtol=1e-9)
 
 
 def test_results_do_not_depend_on_the_slabs():

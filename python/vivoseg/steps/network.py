@@ -66,8 +66,14 @@ def trace_network(mask: Volume, spacing: Sequence[float], prune: float = 1.5) ->
 
 def network_of(grid: BitGrid, spacing: Sequence[float], prune: float) -> Network:
     """`trace_network` of a mask that is packed and `solid`."""
-    step_z, step_y, step_x = map(float, spacing)
-    steps = (step_z if grid.shape[0] > 1 else step_x, step_y, step_x)
+    # Rounding settles ties, so they must fall alike in every unit.
+    pixel = float(spacing[2])
+    step_z, step_y = (round(float(step) / pixel, 9) for step in spacing[:2])
+    found = _in_pixel_widths(grid, (step_z if grid.shape[0] > 1 else 1.0, step_y, 1.0), prune)
+    return replace(found, points=found.points * pixel, nodes=found.nodes * pixel, radii=found.radii * pixel)
+
+
+def _in_pixel_widths(grid: BitGrid, steps: Vector, prune: float) -> Network:
     skeleton = pruned_skeleton(grid, steps, prune)
     rings = (skeleton.degrees[skeleton.ends] == 2).all(axis=1)
     girths = local_radii(grid, steps, skeleton.points[skeleton.starts[:-1] + skeleton.counts // 2])

@@ -148,5 +148,7 @@ def _contacts(skeleton: Skeleton, grid: BitGrid, spacing: Vector) -> np.ndarray:
         depths = to_the_wall(grid, spacing, points).min(axis=1) / min(spacing)
         means = (np.add.reduceat(depths, firsts) / counts).reshape(-1, 3)
         grazing = np.minimum.reduceat(depths, firsts)[::3] < 1
+        # Two ways between forks that lie in one ball go round nothing, however deep they are.
+        grazing |= (sides[:, 1] == sides[:, 2]) & (2 * skeleton.chords < touching)[sides[:, 0]]
         false[sides[grazing & (means[:, 1:].min(axis=1) > np.maximum(means[:, 0], _WIDE_SIDE)), 0]] = True
     return false

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from vivoseg.core.resources import limits
 from vivoseg.engines.components import Components
 from vivoseg.steps.network import trace_network
 
@@ -16,8 +17,9 @@ def pruned(mask: np.ndarray, spacing: np.ndarray, length: float) -> np.ndarray:
     if false.all():
         return np.zeros_like(mask)
     voxels = np.argwhere(mask)
-    to_kept, nearest = KDTree(network.points[~false]).query(voxels * spacing)
-    to_twig = KDTree(network.points[false]).query(voxels * spacing, distance_upper_bound=2 * length)[0]
+    places, workers = voxels * spacing, limits().threads
+    to_kept, nearest = KDTree(network.points[~false]).query(places, workers=workers)
+    to_twig = KDTree(network.points[false]).query(places, distance_upper_bound=2 * length, workers=workers)[0]
     removed = (to_twig < to_kept) & (to_kept > network.radii[~false][nearest] + spacing.min() / 2)
     result = mask.copy()
     result[tuple(voxels[removed].T)] = False
