@@ -5,6 +5,7 @@ import vivoseg
 from scenes import tubes
 from vivoseg.core.catalog import catalog
 from vivoseg.core.errors import Cancelled, InputError, UsageError
+from vivoseg.core.lazy import Computed
 from vivoseg.core.progress import watched
 
 
@@ -80,3 +81,10 @@ def test_progress_is_reported_and_work_can_be_cancelled():
     ):
         vivoseg.tubeness(tubes((20, 30, 30)))
     assert seen[:2] == [("Tubeness", 0, 20), ("Tubeness", 1, 20)]
+
+
+@pytest.mark.parametrize("name", ["refine_mask", "measure_vessels", "niche_distances", "analyze_niche"])
+def test_a_job_that_cannot_fit_is_refused_unread(name):
+    vast = vivoseg.Image(Computed((10**5,) * 3, np.uint8, lambda *_: pytest.fail("It was read.")))
+    with pytest.raises(InputError, match=r"needs [\d,.]+ GB"):
+        getattr(vivoseg, name)(vast)

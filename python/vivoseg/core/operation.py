@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar, get_type_hints
 
@@ -17,7 +18,7 @@ from vivoseg.core.image import Image
 from vivoseg.core.masks import is_rois
 from vivoseg.core.parameters import CHANNEL, LABEL, Parameter, declared
 from vivoseg.core.progress import tracked
-from vivoseg.core.resources import limited, limits
+from vivoseg.core.resources import limited, limits, require_memory
 
 Returned = TypeVar("Returned")
 
@@ -31,6 +32,7 @@ class Operation(Generic[Returned]):
     axes: str
     filter_result: str | None
     citations: tuple[str, ...]
+    bytes_per_voxel: float = 0
 
     def __post_init__(self) -> None:
         functools.update_wrapper(self, self.function)
@@ -93,6 +95,9 @@ class Operation(Generic[Returned]):
             takes = f"one input, {self.input.name}," if self.input else "no input"
             raise UsageError(f"{self.name} takes {takes} and its options by name.")
         options = self.checked_options(given)
+        for each in inputs[0] if inputs and isinstance(inputs[0], list) else inputs:
+            if isinstance(each, Image):
+                require_memory(self.bytes_per_voxel * math.prod(map(each.size_of, "ZYX")), self.name)
         main = self._prepare(inputs[0] if inputs else None, options)
         options = {name: value for name, value in options.items() if name in self._own_options}
         if not isinstance(main, Image):
@@ -185,7 +190,12 @@ def _in_frame(value: Any, frame: int, series: Image) -> Any:
 
 
 def operation(
-    group: str, *, axes: str = "ZYX", result: str | None = None, citations: tuple[str, ...] = ()
+    group: str,
+    *,
+    axes: str = "ZYX",
+    result: str | None = None,
+    citations: tuple[str, ...] = (),
+    bytes_per_voxel: float = 0,
 ) -> Callable[[Callable[..., Returned]], Operation[Returned]]:
     """Declare a function as an operation.
 
@@ -202,5 +212,7 @@ def operation(
         For a filter, which returns one `Image`, that result's name. Others return a `Results` subclass.
     citations
         The works that a methods paragraph should cite.
+    bytes_per_voxel
+        If it does not stream: the least memory it needs, so that too large an input is refused unread.
     """
-    return lambda function: Operation(function, group, axes, result, citations)
+    return lambda function: Operation(function, group, axes, result, citations, bytes_per_voxel)

@@ -41,7 +41,7 @@ class NicheAnalysis(shared.NicheDistances):
     segmentations: Document
 
 
-@operation("Niche", axes="CZYX", citations=CITATIONS)
+@operation("Niche", axes="CZYX", citations=CITATIONS, bytes_per_voxel=7)
 def analyze_niche(
     images: Sequence[Image],
     *,

@@ -28,7 +28,7 @@ class NicheDistances(Results):
     plot: Figure
 
 
-@operation("Niche", axes="CZYX")
+@operation("Niche", axes="CZYX", bytes_per_voxel=7)
 def niche_distances(
     cells: Sequence[Image],
     *,

@@ -22,7 +22,7 @@ ISICDM = (
 Length = Annotated[float | None, Option(positive=True, length="physical")]
 
 
-@operation("Masks", result="refined", citations=(ISICDM,))
+@operation("Masks", result="refined", citations=(ISICDM,), bytes_per_voxel=2)
 def refine_mask(
     mask: Image,
     *,

@@ -86,7 +86,7 @@ def contrast_to_noise(
 def add_noise(
     image: Image,
     *,
-    cnr: Annotated[float, Option("Contrast-to-noise ratio", positive=True)] = 2.0,
+    cnr: Annotated[float, Option("Contrast-to-noise ratio", minimum=0.01)] = 2.0,
     mask: VesselMask = None,
     rois: NamedRois = None,
     background: Background = None,
