@@ -4,10 +4,10 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Measure Larvae (VivoSeg)", "operation": "measure-larvae", "summary": "Find zebrafish larvae, and measure their pigment, eyes and shape.", "version": "0.1.0", "fields": [
-{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A bright-field picture of a capillary or a well, grey or colour. Of two views, the sagittal one.", "input": true},
+{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A bright-field picture of a capillary or a well, grey or colour. Of two views, the sagittal one.", "input": true, "raw": true},
 {"key": "second_view", "kind": "image", "label": "Transversal view", "help": "The same larva from above. Files named like fish1_sagittal and fish1_transversal pair by themselves."},
 {"key": "single", "kind": "bool", "label": "One larva in each image", "default": "false", "help": "Keep only the larva nearest the middle, as for crops that show parts of its neighbours."},
-{"key": "roi", "kind": "mask", "label": "Roi", "help": "Keep the larvae that lie mostly inside it. Larvae that touch are cut along its edge.", "follows_selection": true},
+{"key": "roi", "kind": "mask", "label": "Limit to", "help": "Keep the larvae that lie mostly inside it. Larvae that touch are cut along its edge.", "follows_selection": true},
 {"key": "channel", "kind": "int", "label": "Channel", "advanced": true, "help": "The channel to use, counted from 1. Default: the mean of a colour image's three. (At least 1.)", "follows_channel": true},
 {"key": "label", "kind": "int", "label": "Class in the mask", "advanced": true, "help": "The class to use where a mask has several. (At least 1.)"},
 {"key": "params", "kind": "file", "label": "Settings from a run", "advanced": true, "help": "A _run.json file, or the file from Tune. It fills in the options that are left at their defaults."},

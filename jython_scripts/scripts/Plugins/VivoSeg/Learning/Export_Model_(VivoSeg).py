@@ -4,7 +4,7 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Export Model (VivoSeg)", "operation": "export-model", "summary": "Export a trained network as a BioImage.IO package with ONNX weights.", "version": "0.1.0", "fields": [
-{"key": "model", "kind": "file", "label": "Model", "required": true, "help": "A model from train, or vessels for the one that comes with VivoSeg."},
+{"key": "model", "kind": "file", "label": "Trained model", "required": true, "help": "A model from train, or vessels for the one that comes with VivoSeg."},
 {"key": "author", "kind": "text", "label": "Author", "default": "Unnamed", "help": "Who made the model."},
 {"key": "licence", "kind": "choice", "label": "Licence", "default": "CC-BY-4.0", "choices": ["CC-BY-4.0", "CC-BY-NC-4.0", "CC0-1.0", "MIT", "BSD-3-Clause", "Apache-2.0"], "help": "The terms on which others may use it. The format demands one."},
 {"key": "params", "kind": "file", "label": "Settings from a run", "advanced": true, "help": "A _run.json file, or the file from Tune. It fills in the options that are left at their defaults."},

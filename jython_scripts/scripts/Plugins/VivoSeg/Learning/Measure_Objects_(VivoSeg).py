@@ -4,10 +4,10 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Measure Objects (VivoSeg)", "operation": "measure-objects", "summary": "Measure the shape, intensity, texture and position of each object.", "version": "0.1.0", "fields": [
-{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true},
+{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true, "raw": true},
 {"key": "labels", "kind": "image", "label": "Objects (labels or mask)", "required": true, "help": "A label image, or a binary mask whose connected pieces are the objects."},
 {"key": "channel", "kind": "int", "label": "Channel", "help": "The channel to use, counted from 1. Needed if there are several. (At least 1.)", "follows_channel": true},
-{"key": "segments", "kind": "choice", "label": "Measure", "default": "whole", "choices": ["whole", "slices", "tiles"], "help": "whole measures each object as it is. For vessels, slices measures each slice's connected pieces in 2D, and tiles also cuts those along a grid, which a connected network needs."},
+{"key": "pieces", "kind": "choice", "label": "Measure", "default": "whole", "choices": ["whole", "slices", "tiles"], "help": "whole measures each object as it is. For vessels, slices measures each slice's connected pieces in 2D, and tiles also cuts those along a grid, which a connected network needs."},
 {"key": "region", "kind": "mask", "label": "Position within", "help": "An ROI or mask, such as the marrow cavity. Adds each object's position within it."},
 {"key": "points", "kind": "points", "label": "Clicked examples", "help": "Points on example objects, each named for its class. Adds a class column to train on."},
 {"key": "tile_size", "kind": "float", "label": "Tile size", "advanced": true, "length": "physical", "help": "For tiles, in the image's unit. Default: 16 \u00b5m, and at least 8 pixels. (Above 0.)"},

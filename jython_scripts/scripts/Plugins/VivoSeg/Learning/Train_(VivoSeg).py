@@ -4,11 +4,11 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Train (VivoSeg)", "operation": "train", "summary": "Train a network on your own masks or ROI sets.", "version": "0.1.0", "fields": [
-{"key": "images", "kind": "image", "label": "Images", "many": true, "required": true, "help": "A folder, or what is open. In a macro, several titles are separated by semicolons.", "input": true},
+{"key": "images", "kind": "image", "label": "Images", "many": true, "required": true, "help": "A folder, or what is open. In a macro, several titles are separated by semicolons.", "input": true, "raw": true},
 {"key": "masks", "kind": "mask", "label": "Masks or ROI sets", "many": true, "required": true, "help": "For each image a binary mask, a label image with a value for each class, or an ImageJ ROI set."},
 {"key": "minutes", "kind": "float", "label": "Minutes", "help": "How long to train, over all folds. Default: 5, unless epochs is given. (Above 0.)"},
 {"key": "samples", "kind": "table", "label": "Samples", "help": "A sheet with a row for each image."},
-{"key": "group", "kind": "text", "label": "Column that names the animal", "help": "The sheet's column that names the animal or video. A group is never split between training and validation. Default: a column named animal, fish, patient, video or group, or else each file is its own group."},
+{"key": "group", "kind": "text", "label": "Column of animals", "help": "The sheet's column that names the animal or video. A group is never split between training and validation. Default: a column named animal, fish, mouse, patient, video, group or the like, or else each file is its own group."},
 {"key": "start_from", "kind": "file", "label": "Fine-tune this model", "help": "A VivoSeg model to fine-tune, whose network, pixel size and normalisation are kept. vessels is the one that comes with VivoSeg."},
 {"key": "network", "kind": "choice", "label": "Network", "default": "unet", "choices": ["unet", "segnet", "nnunet", "nnunet-cascade", "attention-unet", "dual-attention", "multi-scale-fusion", "pyramid-fusion", "reverse-attention", "unet-wgan", "unet-resnet34", "unet-efficientnet-b4", "unet-resnext50", "unet-mobilenet-v2", "unetpp-resnet34", "unetpp-efficientnet-b4", "unetpp-resnext50", "unetpp-mobilenet-v2"], "advanced": true, "help": "The architecture. The default learns fastest on a CPU."},
 {"key": "preset", "kind": "choice", "label": "Preset", "default": "default", "choices": ["default", "echo-paper", "ct"], "advanced": true, "help": "echo-paper is that paper's recipe: Dice loss, and Adam at 0.001, times 0.8 every 20 epochs. ct is for lung vessels: it crops to the lungs and uses a fixed window of Hounsfield units."},
@@ -27,7 +27,7 @@ vivoseg_fiji.call("commands", "operation", r"""{"label": "Train (VivoSeg)", "ope
 {"key": "centreline_weight", "kind": "float", "label": "Centreline weight", "advanced": true, "help": "The weight of the centreline loss, which keeps vessels connected. Default: 0. (At least 0.)"},
 {"key": "learning_rate", "kind": "float", "label": "Learning rate", "advanced": true, "help": "The highest learning rate. Default: 0.004, and for fine-tuning half of that. (Above 0.)"},
 {"key": "unlabelled", "kind": "choice", "label": "Unlabelled", "default": "auto", "choices": ["auto", "ignore", "background"], "advanced": true, "help": "What frames and slices without any outline are. auto ignores such frames, and such slices where only a few here and there are outlined, or the outlines stop while the object goes on."},
-{"key": "seed", "kind": "int", "label": "Seed", "default": "0", "advanced": true, "help": "For the split, the initial weights and the augmentation. (At least 0.)"},
+{"key": "seed", "kind": "int", "label": "Seed", "default": "1", "advanced": true, "help": "For the split, the initial weights and the augmentation. (At least 0.)"},
 {"key": "channel", "kind": "int", "label": "Channel", "help": "The channel to use, counted from 1. Needed if there are several. (At least 1.)", "follows_channel": true},
 {"key": "label", "kind": "int", "label": "Class in the mask", "advanced": true, "help": "The class to use where a mask has several. (At least 1.)"},
 {"key": "params", "kind": "file", "label": "Settings from a run", "advanced": true, "help": "A _run.json file, or the file from Tune. It fills in the options that are left at their defaults."},

@@ -5,9 +5,9 @@ import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Train Classifier (VivoSeg)", "operation": "train-classifier", "summary": "Learn classes of objects from examples, and cross-validate.", "version": "0.1.0", "fields": [
 {"key": "tables", "kind": "table", "label": "Tables", "many": true, "required": true, "help": "Tables with a row for each object, such as those of measure-objects.", "input": true},
-{"key": "model", "kind": "choice", "label": "Model", "default": "tree", "choices": ["tree", "svm"], "help": "tree is an entropy decision tree. svm is an RBF support vector machine."},
+{"key": "method", "kind": "choice", "label": "Method", "default": "tree", "choices": ["tree", "svm"], "help": "tree is an entropy decision tree. svm is an RBF support vector machine."},
 {"key": "class_column", "kind": "text", "label": "Class column", "default": "class", "help": "The column of the tables, or of the sample sheet, that names the class. Blank rows are skipped. Without one, the classes are the names of the images' folders."},
-{"key": "group", "kind": "text", "label": "Column of animals", "help": "The column whose groups must not be both learned from and tested on. Default: animal or group if there is one, or else each table."},
+{"key": "group", "kind": "text", "label": "Column of animals", "help": "The column whose groups must not be both learned from and tested on. Default: one called animal, fish, mouse or the like, or group; else each table."},
 {"key": "points", "kind": "points", "label": "Clicked examples", "many": true, "help": "Instead of a class column: points on example objects, each named for its class."},
 {"key": "labels", "kind": "image", "label": "Objects clicked on", "many": true, "help": "With points: the label image that each table describes."},
 {"key": "control", "kind": "text", "label": "Wild-type class", "advanced": true, "help": "The class whose mean histogram is the template. Default: one named wild-type, WT, control or the like."},
@@ -15,7 +15,7 @@ vivoseg_fiji.call("commands", "operation", r"""{"label": "Train Classifier (Vivo
 {"key": "features", "kind": "text", "label": "Features", "many": true, "advanced": true, "help": "The columns to learn from. Default: all numbers but identifiers and positions in the image."},
 {"key": "folds", "kind": "int", "label": "Folds", "default": "3", "advanced": true, "help": "The number of cross-validation folds. (At least 2.)"},
 {"key": "max_depth", "kind": "int", "label": "Max depth", "advanced": true, "help": "The most questions that the tree may ask. Default: as many as it takes. (At least 1.)"},
-{"key": "seed", "kind": "int", "label": "Seed", "default": "0", "advanced": true, "help": "For dealing out the folds. (At least 0.)"},
+{"key": "seed", "kind": "int", "label": "Seed", "default": "1", "advanced": true, "help": "For dealing out the folds. (At least 0.)"},
 {"key": "samples", "kind": "table", "label": "Samples", "help": "A sheet with a row for each table, which may give its class or group."},
 {"key": "params", "kind": "file", "label": "Settings from a run", "advanced": true, "help": "A _run.json file, or the file from Tune. It fills in the options that are left at their defaults."},
 {"key": "show_figures", "kind": "bool", "label": "Show pictures and plots", "default": "true", "advanced": true, "help": "Leaving them out saves time in a long macro."},

@@ -4,13 +4,13 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Segment Lung Vessels (VivoSeg)", "operation": "segment-lung-vessels", "summary": "Segment the vessels in the lungs of a CT scan, plain or with contrast, and measure them.", "version": "0.1.0", "fields": [
-{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true},
-{"key": "model", "kind": "file", "label": "Trained model (optional)", "many": true, "help": "A network from train with the preset ct; its first class is the vessels. Default: tubeness, which needs no training."},
+{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true, "raw": true},
+{"key": "model", "kind": "file", "label": "Trained model", "many": true, "help": "A network from train with the preset ct; its first class is the vessels. Default: tubeness, which needs no training."},
 {"key": "lungs", "kind": "mask", "label": "Lung mask (optional)", "help": "Your own lung mask, with 1 for the right lung and 2 for the left, or one value for both. Default: as segment-lungs finds them."},
 {"key": "sigma", "kind": "float", "label": "Vessel radius (sigma)", "many": true, "advanced": true, "length": "physical", "help": "The scales of the tubeness, in the image's unit. Default: 0.8, 1.6, 3.2 and 6.4 mm, and at least a pixel. (Above 0.)"},
 {"key": "faintest", "kind": "float", "label": "Faintest vessel (HU above lung)", "default": "190", "advanced": true, "help": "Without a model, a vessel's middle must be this many Hounsfield units above the lung around it. (Above 0.)"},
 {"key": "min_size", "kind": "int", "label": "Smallest object (voxels)", "advanced": true, "help": "Remove specks of fewer voxels than this. Default: 12 mm\u00b3, and none with a model. (At least 0.)"},
-{"key": "probabilities", "kind": "bool", "label": "Also give the model's probabilities", "default": "false", "advanced": true, "help": "With a model, also give its probabilities, for refine-mask."},
+{"key": "probabilities", "kind": "bool", "label": "Also give probabilities", "default": "false", "advanced": true, "help": "With a model, also give its probabilities, for refine-mask."},
 {"key": "channel", "kind": "int", "label": "Channel", "help": "The channel to use, counted from 1. Needed if there are several. (At least 1.)", "follows_channel": true},
 {"key": "label", "kind": "int", "label": "Class in the mask", "advanced": true, "help": "The class to use where a mask has several. (At least 1.)"},
 {"key": "params", "kind": "file", "label": "Settings from a run", "advanced": true, "help": "A _run.json file, or the file from Tune. It fills in the options that are left at their defaults."},

@@ -4,7 +4,7 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Segment Lungs (VivoSeg)", "operation": "segment-lungs", "summary": "Find the right (1) and the left lung (2) in a CT scan.", "version": "0.1.0", "fields": [
-{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true},
+{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true, "raw": true},
 {"key": "channel", "kind": "int", "label": "Channel", "help": "The channel to use, counted from 1. Needed if there are several. (At least 1.)", "follows_channel": true},
 {"key": "params", "kind": "file", "label": "Settings from a run", "advanced": true, "help": "A _run.json file, or the file from Tune. It fills in the options that are left at their defaults."},
 {"key": "show_figures", "kind": "bool", "label": "Show pictures and plots", "default": "true", "advanced": true, "help": "Leaving them out saves time in a long macro."},

@@ -9,7 +9,7 @@ vivoseg_fiji.call("commands", "operation", r"""{"label": "Refine Mask (VivoSeg)"
 {"key": "image", "kind": "image", "label": "Image", "help": "The image that the mask was made from."},
 {"key": "bridge", "kind": "float", "label": "Bridge broken branches up to", "length": "physical", "help": "Continue each loose end, at its own width, to another piece that lies at most this far ahead. (Above 0.)"},
 {"key": "connect", "kind": "float", "label": "Connect pieces closer than", "length": "physical", "help": "Join the pieces that a dilation by half this length would join, but only by a thin thread, so that no vessel gets fatter. (Above 0.)"},
-{"key": "prune", "kind": "float", "label": "Prune twigs shorter than", "length": "physical", "help": "Remove end branches and lone pieces whose centreline is shorter than this. (Above 0.)"},
+{"key": "prune_length", "kind": "float", "label": "Prune twigs shorter than", "length": "physical", "help": "Remove end branches and lone pieces whose centreline is shorter than this. (Above 0.)"},
 {"key": "keep_largest", "kind": "int", "label": "Keep only the largest (count)", "help": "Keep only this many of the largest trees. (At least 1.)"},
 {"key": "crf_weight", "kind": "float", "label": "Strength of the CRF", "default": "3", "advanced": true, "help": "How much the neighbours count against a voxel's own probability. (Above 0.)"},
 {"key": "label", "kind": "int", "label": "Class in the mask", "advanced": true, "help": "The class to use where a mask has several. (At least 1.)"},

@@ -4,8 +4,8 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Analyze Niche (VivoSeg)", "operation": "analyze-niche", "summary": "Segment cells and their niche, leave debris out, and compare distances with random ones.", "version": "0.1.0", "fields": [
-{"key": "images", "kind": "image", "label": "Images", "many": true, "required": true, "help": "Multi-channel stacks.", "input": true},
-{"key": "cells", "kind": "int", "label": "Channel of cells", "required": true, "help": "The channel of the labelled cells, counted from 1. (At least 1.)"},
+{"key": "images", "kind": "image", "label": "Images", "many": true, "required": true, "help": "Multi-channel stacks.", "input": true, "raw": true},
+{"key": "cells", "kind": "int", "label": "Channel of cells", "help": "The channel of the labelled cells, counted from 1. If no channel is given at all, the stacks' own channel names must say: cells or dye, and any of osteoblast, bone and vessel. (At least 1.)"},
 {"key": "osteoblast", "kind": "int", "label": "Channel of osteoblasts", "help": "The channel of the osteoblasts. (At least 1.)"},
 {"key": "bone", "kind": "int", "label": "Channel of bone", "help": "The channel of the bone. (At least 1.)"},
 {"key": "vessel", "kind": "int", "label": "Channel of vessels", "help": "The channel of the vessels. (At least 1.)"},
@@ -17,10 +17,10 @@ vivoseg_fiji.call("commands", "operation", r"""{"label": "Analyze Niche (VivoSeg
 {"key": "split", "kind": "bool", "label": "Split touching cells", "default": "false", "advanced": true, "help": "Split touching cells."},
 {"key": "automatic", "kind": "bool", "label": "Find thresholds from the image", "default": "true", "advanced": true, "help": "Find each threshold from the image. Otherwise the presets' fixed ones are used."},
 {"key": "bit_depth", "kind": "int", "label": "Bit depth", "advanced": true, "help": "The detector's bits, where the file does not say. (At least 1, at most 32.)"},
-{"key": "group", "kind": "text", "label": "Column of animals", "advanced": true, "help": "The sample sheet's column to pool stacks by. Default: animal."},
+{"key": "animal", "kind": "text", "label": "Column of animals", "advanced": true, "help": "The sample sheet's column to pool stacks by. Default: one called animal, mouse or the like."},
 {"key": "measure", "kind": "choice", "label": "Compare distances from", "default": "edge", "choices": ["edge", "centre"], "advanced": true, "help": "Which distance the plot and the p-values use. Both are in the table."},
 {"key": "draws", "kind": "int", "label": "Random placements", "default": "999", "advanced": true, "help": "How often each cell is placed at random. The smallest p-value is 2 / (draws + 1). (At least 19.)"},
-{"key": "seed", "kind": "int", "label": "Seed", "default": "0", "advanced": true, "help": "For the random placements. (At least 0.)"},
+{"key": "seed", "kind": "int", "label": "Seed", "default": "1", "advanced": true, "help": "For the random placements. (At least 0.)"},
 {"key": "samples", "kind": "table", "label": "Samples", "help": "A sheet with a row for each stack, which names its animal."},
 {"key": "label", "kind": "int", "label": "Class in the mask", "advanced": true, "help": "The class to use where a mask has several. (At least 1.)"},
 {"key": "params", "kind": "file", "label": "Settings from a run", "advanced": true, "help": "A _run.json file, or the file from Tune. It fills in the options that are left at their defaults."},

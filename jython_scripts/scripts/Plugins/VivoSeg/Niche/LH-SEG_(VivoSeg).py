@@ -4,7 +4,7 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "LH-SEG (VivoSeg)", "operation": "lh-seg", "summary": "Segment cells or niche components by how they stand out from their surroundings.", "version": "0.1.0", "fields": [
-{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true},
+{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true, "raw": true},
 {"key": "preset", "kind": "choice", "label": "The paper's settings for", "default": "none", "choices": ["none", "hsc", "osteoblast", "bone", "vessel"], "help": "Scale, threshold and distance: hsc 8, 68, 30; osteoblast 10, 8, 30; bone 8, 4, 70; vessel 8, 10, 70. With none they are 8, found from the image, and 30. A preset's threshold is the same at all depths, and misses what has faded below it."},
 {"key": "automatic", "kind": "bool", "label": "Find the threshold, even with a preset", "default": "false", "help": "Take only scale and distance from the preset. The threshold is found from the image, and follows its fading with depth."},
 {"key": "threshold", "kind": "float", "label": "Fixed threshold (8-bit levels)", "help": "The least MDN of the foreground, in 8-bit grey levels whatever the file's bit depth."},
@@ -17,8 +17,8 @@ vivoseg_fiji.call("commands", "operation", r"""{"label": "LH-SEG (VivoSeg)", "op
 {"key": "compactness", "kind": "float", "label": "Compactness", "default": "0.5", "advanced": true, "help": "How much of that is for being compact rather than smooth. (At least 0, at most 1.)"},
 {"key": "fill_holes", "kind": "bool", "label": "Fill holes", "default": "false", "advanced": true, "help": "Fill background that is enclosed on all sides."},
 {"key": "bit_depth", "kind": "int", "label": "Bit depth", "advanced": true, "help": "The bits that the camera or detector used, which a fixed threshold depends on. Default: the file's own, or else the first of 8, 12 and 16 that holds the brightest pixel. (At least 1, at most 32.)"},
-{"key": "keep_segments", "kind": "bool", "label": "Also give the 2D segments", "default": "false", "advanced": true, "help": "Also give every 2D segment, numbered through the stack."},
-{"key": "keep_mdn", "kind": "bool", "label": "Also give the MDN map", "default": "false", "advanced": true, "help": "Also give each segment's MDN, in 8-bit grey levels."},
+{"key": "segments", "kind": "bool", "label": "Also give the 2D segments", "default": "false", "advanced": true, "help": "Also give every 2D segment, numbered through the stack."},
+{"key": "mdn", "kind": "bool", "label": "Also give the MDN map", "default": "false", "advanced": true, "help": "Also give each segment's MDN, in 8-bit grey levels."},
 {"key": "channel", "kind": "int", "label": "Channel", "help": "The channel to use, counted from 1. Needed if there are several. (At least 1.)", "follows_channel": true},
 {"key": "label", "kind": "int", "label": "Class in the mask", "advanced": true, "help": "The class to use where a mask has several. (At least 1.)"},
 {"key": "params", "kind": "file", "label": "Settings from a run", "advanced": true, "help": "A _run.json file, or the file from Tune. It fills in the options that are left at their defaults."},

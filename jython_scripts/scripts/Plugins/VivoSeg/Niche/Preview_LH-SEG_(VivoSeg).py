@@ -4,7 +4,7 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Preview LH-SEG (VivoSeg)", "operation": "preview-lh-seg", "summary": "Show LH-SEG over a range of scales, thresholds and distances, with XZ and YZ views.", "version": "0.1.0", "fields": [
-{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true},
+{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true, "raw": true},
 {"key": "preset", "kind": "choice", "label": "The paper's settings for", "default": "none", "choices": ["none", "hsc", "osteoblast", "bone", "vessel"], "help": "The settings to vary around, as in lh-seg."},
 {"key": "automatic", "kind": "bool", "label": "Find the threshold, even with a preset", "default": "false", "help": "Where the threshold is not varied, find it from the image, even with a preset."},
 {"key": "scales", "kind": "float", "label": "Scales \u03b1 to try", "many": true, "help": "Default: 3, the preset's, and 40. (Above 0.)"},

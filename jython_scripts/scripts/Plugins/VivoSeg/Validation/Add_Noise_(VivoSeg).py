@@ -4,8 +4,8 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Add Noise (VivoSeg)", "operation": "add-noise", "summary": "Add Gaussian noise to an image until its contrast-to-noise ratio has fallen to a chosen value.", "version": "0.1.0", "fields": [
-{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true},
-{"key": "cnr", "kind": "float", "label": "Contrast-to-noise ratio", "default": "2", "help": "The ratio to reach, as contrast-to-noise measures it. (Above 0.)"},
+{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true, "raw": true},
+{"key": "cnr", "kind": "float", "label": "Contrast-to-noise ratio", "default": "2", "help": "The ratio to reach, as contrast-to-noise measures it. (At least 0.01.)"},
 {"key": "mask", "kind": "mask", "label": "Vessel mask", "help": "The vessels. Without a mask or ROIs, they are found by a threshold."},
 {"key": "rois", "kind": "rois", "label": "Or ROIs on vessels and background", "help": "Areas on vessels, and others that are named \"background\"."},
 {"key": "background", "kind": "mask", "label": "Background region", "advanced": true, "help": "A region without vessels. Default: all that is more than 3 pixels from them."},

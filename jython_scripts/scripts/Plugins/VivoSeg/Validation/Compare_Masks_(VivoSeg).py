@@ -5,7 +5,7 @@ import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Compare Masks (VivoSeg)", "operation": "compare-masks", "summary": "Score a mask against a reference: Dice and other overlaps, centreline Dice and surface distances.", "version": "0.1.0", "fields": [
 {"key": "mask", "kind": "mask", "label": "Mask", "required": true, "help": "A window's title, or a file.", "input": true},
-{"key": "reference", "kind": "mask", "label": "Reference", "required": true, "help": "The true mask."},
+{"key": "reference", "kind": "mask", "label": "True mask", "required": true, "help": "The true mask."},
 {"key": "overlap_only", "kind": "bool", "label": "Overlap measures only (quicker)", "default": "false", "advanced": true, "help": "Leave out the centreline Dice and the surface distances."},
 {"key": "engine", "kind": "choice", "label": "Engine", "default": "native", "choices": ["native", "fiji"], "advanced": true, "help": "fiji runs MorphoLibJ itself for the overlap measures, to confirm a result."},
 {"key": "channel", "kind": "int", "label": "Channel", "help": "The channel to use, counted from 1. Needed if there are several. (At least 1.)", "follows_channel": true},

@@ -4,7 +4,7 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Contrast to Noise (VivoSeg)", "operation": "contrast-to-noise", "summary": "Measure how far vessels stand out from the background, in standard deviations of its noise.", "version": "0.1.0", "fields": [
-{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true},
+{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true, "raw": true},
 {"key": "mask", "kind": "mask", "label": "Vessel mask", "help": "The vessels. Without a mask or ROIs, they are found by a threshold."},
 {"key": "rois", "kind": "rois", "label": "Or ROIs on vessels and background", "help": "Areas on vessels. Those named \"background\" give its level and noise. If one is named \"noise\", the noise is taken there."},
 {"key": "background", "kind": "mask", "label": "Background region", "advanced": true, "help": "A region without vessels. Default: all that is more than 3 pixels from them."},

@@ -16,6 +16,7 @@ vivoseg_fiji.call("commands", "operation", r"""{"label": "Make Phantom (VivoSeg)
 {"key": "brightness", "kind": "float", "label": "Brightness", "advanced": true, "help": "Multiplies the finished image, as a detector's gain does. (At least 0.05, at most 4.)"},
 {"key": "skin", "kind": "float", "label": "Skin", "advanced": true, "help": "The brightness of a curved sheet that is no vessel, relative to the vessels. (At least 0, at most 4.)"},
 {"key": "specks", "kind": "int", "label": "Specks", "advanced": true, "help": "The number of small bright spots that are no vessels. (At least 0.)"},
+{"key": "debris", "kind": "float", "label": "Debris per cell", "advanced": true, "help": "The pieces of debris in a marrow, for each cell (0.5). (At least 0, at most 10.)"},
 {"key": "volume_scale", "kind": "float", "label": "Volume scale", "advanced": true, "help": "Multiplies the true volume by making everything thinner or thicker. All else, even the noise, stays the same. (At least 0.25, at most 2.)"},
 {"key": "phenotype", "kind": "choice", "label": "Phenotype", "choices": ["wild-type", "ptu", "kita-hras", "rx3"], "advanced": true, "help": "A larva that is normal, pale, dark or eyeless."},
 {"key": "view", "kind": "choice", "label": "View", "choices": ["sagittal", "transversal"], "advanced": true, "help": "A larva from the side or from above. One seed gives both views of one larva."},

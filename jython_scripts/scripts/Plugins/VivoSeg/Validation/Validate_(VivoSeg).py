@@ -4,8 +4,8 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Validate (VivoSeg)", "operation": "validate", "summary": "Report how accurate, robust and sensitive vessel segmentation is on your images, for every method.", "version": "0.1.0", "fields": [
-{"key": "images", "kind": "image", "label": "Images", "many": true, "required": true, "help": "A folder, or what is open. In a macro, several titles are separated by semicolons.", "input": true},
-{"key": "reference", "kind": "mask", "label": "True masks, if any", "many": true, "help": "A true mask for each image."},
+{"key": "images", "kind": "image", "label": "Images", "many": true, "required": true, "help": "A folder, or what is open. In a macro, several titles are separated by semicolons.", "input": true, "raw": true},
+{"key": "reference", "kind": "mask", "label": "True mask", "many": true, "help": "A true mask for each image."},
 {"key": "lines", "kind": "rois", "label": "Lines across vessels, if any", "many": true, "help": "Line ROIs across vessels. Each method's width along them is compared with the manual diameter, or else with the full width at half maximum."},
 {"key": "manual", "kind": "table", "label": "Table of manual diameters", "advanced": true, "help": "A row for each line, with the columns line and diameter, and name if there are several images."},
 {"key": "edge_to_edge", "kind": "bool", "label": "Each line's length is its manual diameter", "default": "false", "advanced": true, "help": "The lines were drawn from one edge of a vessel to the other."},
@@ -13,9 +13,9 @@ vivoseg_fiji.call("commands", "operation", r"""{"label": "Validate (VivoSeg)", "
 {"key": "profile", "kind": "choice", "label": "Profile of the simulated vessels", "default": "mixed", "choices": ["filled", "hollow", "blurred", "mixed"], "advanced": true, "help": "mixed vessels are hollow from 9 \u00b5m up, as in an endothelial line. Use filled for a blood dye."},
 {"key": "seed", "kind": "int", "label": "Seed", "default": "1", "advanced": true, "help": "Another number gives other noise and another simulated network. (At least 0.)"},
 {"key": "method", "kind": "choice", "label": "Method", "default": "auto", "choices": ["auto", "sato", "general", "network"], "help": "auto needs no settings: it follows uneven light, fills hollow vessels and drops skin. sato thresholds the tubeness, and general the image after a median and a rolling ball. network is a U-Net that was trained on simulated vessels, and needs no settings either."},
-{"key": "sigma", "kind": "float", "label": "Vessel radius (sigma)", "many": true, "length": "physical", "help": "About the vessels' radius, in the image's unit; sato can take several. Default: auto finds it, and sato takes 5.34 \u00b5m, and at least 2 pixels. (Above 0.)"},
+{"key": "sigma", "kind": "float", "label": "Vessel radius (sigma)", "many": true, "length": "physical", "help": "About the vessels' radius, in the image's unit. sato can take several, and auto the typical and the largest. Default: auto finds them, and sato takes 5.34 \u00b5m, and at least 2 pixels. (Above 0.)"},
 {"key": "dark", "kind": "bool", "label": "Dark vessels on a bright background", "default": "false", "help": "Look for dark vessels on a bright background."},
-{"key": "model", "kind": "file", "label": "Your own network", "advanced": true, "help": "For network: a model from train. Default: the one that comes with VivoSeg."},
+{"key": "model", "kind": "file", "label": "Trained model", "advanced": true, "help": "For network: a model from train. Default: the one that comes with VivoSeg."},
 {"key": "threshold_method", "kind": "choice", "label": "Threshold method", "default": "otsu", "choices": ["otsu", "li", "triangle"], "advanced": true, "help": "For sato and general: how to find the threshold, from the region alone."},
 {"key": "threshold_value", "kind": "float", "label": "Fixed threshold", "advanced": true, "help": "For sato and general: use this threshold on the enhanced image instead."},
 {"key": "min_size", "kind": "int", "label": "Smallest object (voxels)", "help": "Remove specks of fewer voxels than this. Default: set by the smoothing or by sigma; with the fiji convention none, as in the paper, and for network none. (At least 0.)"},

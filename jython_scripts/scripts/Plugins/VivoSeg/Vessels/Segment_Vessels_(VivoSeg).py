@@ -4,12 +4,12 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Segment Vessels (VivoSeg)", "operation": "segment-vessels", "summary": "Segment vessels, and measure their volume and density.", "version": "0.1.0", "fields": [
-{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true},
+{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true, "raw": true},
 {"key": "method", "kind": "choice", "label": "Method", "default": "auto", "choices": ["auto", "sato", "general", "network"], "help": "auto needs no settings: it follows uneven light, fills hollow vessels and drops skin. sato thresholds the tubeness, and general the image after a median and a rolling ball. network is a U-Net that was trained on simulated vessels, and needs no settings either."},
-{"key": "sigma", "kind": "float", "label": "Vessel radius (sigma)", "many": true, "length": "physical", "help": "About the vessels' radius, in the image's unit; sato can take several. Default: auto finds it, and sato takes 5.34 \u00b5m, and at least 2 pixels. (Above 0.)"},
+{"key": "sigma", "kind": "float", "label": "Vessel radius (sigma)", "many": true, "length": "physical", "help": "About the vessels' radius, in the image's unit. sato can take several, and auto the typical and the largest. Default: auto finds them, and sato takes 5.34 \u00b5m, and at least 2 pixels. (Above 0.)"},
 {"key": "dark", "kind": "bool", "label": "Dark vessels on a bright background", "default": "false", "help": "Look for dark vessels on a bright background."},
 {"key": "roi", "kind": "mask", "label": "Limit to", "help": "Work only within this ROI or mask. The density is that of the region.", "follows_selection": true},
-{"key": "model", "kind": "file", "label": "Your own network", "advanced": true, "help": "For network: a model from train. Default: the one that comes with VivoSeg."},
+{"key": "model", "kind": "file", "label": "Trained model", "advanced": true, "help": "For network: a model from train. Default: the one that comes with VivoSeg."},
 {"key": "threshold_method", "kind": "choice", "label": "Threshold method", "default": "otsu", "choices": ["otsu", "li", "triangle"], "advanced": true, "help": "For sato and general: how to find the threshold, from the region alone."},
 {"key": "threshold_value", "kind": "float", "label": "Fixed threshold", "advanced": true, "help": "For sato and general: use this threshold on the enhanced image instead."},
 {"key": "min_size", "kind": "int", "label": "Smallest object (voxels)", "help": "Remove specks of fewer voxels than this. Default: set by the smoothing or by sigma; with the fiji convention none, as in the paper, and for network none. (At least 0.)"},

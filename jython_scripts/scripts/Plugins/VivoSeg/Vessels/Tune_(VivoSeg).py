@@ -4,7 +4,7 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Tune (VivoSeg)", "operation": "tune", "summary": "Find the method and settings of segment-vessels that best match one small labelled crop.", "version": "0.1.0", "fields": [
-{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true},
+{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true, "raw": true},
 {"key": "reference", "kind": "mask", "label": "Your labels", "required": true, "help": "The true vessels of the crop."},
 {"key": "roi", "kind": "mask", "label": "Labelled part", "help": "The part that is labelled, if not all of it is.", "follows_selection": true},
 {"key": "dark", "kind": "bool", "label": "Dark vessels on a bright background", "default": "false", "help": "The vessels are dark on a bright background."},

@@ -4,7 +4,7 @@
 import vivoseg_fiji
 
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Vessel Diameter (VivoSeg)", "operation": "vessel-diameter", "summary": "Measure vessels along line ROIs, as the full width at half maximum.", "version": "0.1.0", "fields": [
-{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true},
+{"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true, "raw": true},
 {"key": "lines", "kind": "rois", "label": "Lines across vessels", "required": true, "help": "Each crosses one vessel at right angles, from background to background. A wider line averages out noise. In a stack a line is measured in its own slice, or else in the maximum projection.", "follows_selection": true},
 {"key": "dark", "kind": "bool", "label": "Dark vessels on a bright background", "default": "false", "help": "The vessels are dark on a bright background."},
 {"key": "channel", "kind": "int", "label": "Channel", "help": "The channel to use, counted from 1. Needed if there are several. (At least 1.)", "follows_channel": true},
