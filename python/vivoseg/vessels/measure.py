@@ -20,7 +20,7 @@ class VesselMeasurements(Results):
     overlay: Figure
 
 
-@operation("Vessels")
+@operation("Vessels", bytes_per_voxel=0.5)
 def measure_vessels(
     mask: Mask,
     *,
