@@ -28,7 +28,7 @@ from vivoseg.core.resources import limits
 FRONT_ENDS = {"python": "Python", "command": "Command", "fiji": "Macro"}
 WARM_UP, SMALL, LARGE = 0.1, 1, 10
 MOST_GROWTH = 11
-_ENOUGH_SECONDS, _MOST_RUNS = 0.6, 9
+_ENOUGH_SECONDS, _LONG_SECONDS, _MOST_RUNS = 0.6, 2.0, 9
 _OVERHEADS_LISTED = 8
 _METHOD = """
 Seed {seed}, {threads} threads. Times are in seconds, for the small / the large input. Every side is warmed
@@ -66,7 +66,8 @@ class Outcome:
 def best_of(run: Callable[[], float]) -> float:
     gc.collect()
     times = [run()]
-    while sum(times) < _ENOUGH_SECONDS and len(times) < _MOST_RUNS:
+    # A first run also pays for memory that the system has never handed out.
+    while len(times) < _MOST_RUNS and sum(times) < (_ENOUGH_SECONDS if times[2:] else _LONG_SECONDS):
         times.append(run())
     return min(times)
 

@@ -35,7 +35,10 @@ def compare(small: tuple[int, ...], large: tuple[int, ...], epochs: int, path: P
         return (sliding_window_inference(pixels, model.card.patch, batch, network) > 0).numpy()[0, 0]
 
     ours = best_seconds(lambda: vivoseg.predict(image, model=path), 2)
+    exact = best_seconds(lambda: vivoseg.predict(image, model=path, exact=True), 1)
     theirs = min(best_seconds(partial(monai, batch), 1) for batch in (1, 4))
+    network.to(memory_format=torch.channels_last if len(large) == 2 else torch.channels_last_3d)
+    tuned = best_seconds(partial(monai, 4), 1)
     agreement = dice(vivoseg.predict(image, model=path).mask, monai(4))
     row(
         " × ".join(map(str, large)),
@@ -43,12 +46,23 @@ def compare(small: tuple[int, ...], large: tuple[int, ...], epochs: int, path: P
         ours,
         theirs,
         theirs / ours,
+        tuned / ours,
+        theirs / exact,
         f"{agreement:.4f}",
     )
 
 
 if __name__ == "__main__":
-    header("Image", "Patch", "`predict`, s", "MONAI, s", "Times as fast", "Dice between the masks")
+    header(
+        "Image",
+        "Patch",
+        "`predict`, s",
+        "MONAI, s",
+        "Times as fast",
+        "…as MONAI with channels last",
+        "…with `--exact`",
+        "Dice between the masks",
+    )
     with tempfile.TemporaryDirectory() as folder:
-        compare((256, 256), (1536, 1536), 15, Path(folder, "plane.vivoseg"))
-        compare((64, 96, 96), (96, 192, 192), 12, Path(folder, "stack.vivoseg"))
+        compare((256, 256), (1536, 1536), 50, Path(folder, "plane.vivoseg"))
+        compare((64, 96, 96), (96, 192, 192), 50, Path(folder, "stack.vivoseg"))

@@ -32,7 +32,7 @@ def _model(order: Order, shape: tuple[int, ...] = (192, 192), width: int = 16, e
     return order.file("vessels.vivoseg", order.cached(_trained, shape, width, epochs))
 
 
-def _in_pytorch(path: Path) -> tuple[Any, Any]:
+def in_pytorch(path: Path) -> tuple[Any, Any]:
     """The model's network with its weights, and its card."""
     import torch
 
@@ -59,6 +59,18 @@ def _monai_logits(network: Any, card: Any, pixels: np.ndarray) -> np.ndarray:
 
     with torch.inference_mode():
         return sliding_window_inference(_scaled(pixels)[None], card.patch, 4, network.eval()).numpy()[0, 0]
+
+
+def at_two_scales(network: Any, plane: np.ndarray) -> np.ndarray:
+    """The shipped vessel network on a whole plane, at full and at half size."""
+    import torch
+    from torch.nn import functional
+
+    height, width = plane.shape
+    full = functional.pad(_scaled(plane), (0, -width % 16, 0, -height % 16)).expand(1, 3, -1, -1)
+    with torch.inference_mode():
+        coarse = functional.interpolate(network(functional.avg_pool2d(full, 2)), scale_factor=2.0)
+        return (network(full) + coarse > 0).numpy()[0, 0, :height, :width]
 
 
 def _monai_epoch(network: Any, card: Any, examples: list[tuple[np.ndarray, ...]]) -> None:
@@ -94,7 +106,7 @@ def _monai_epoch(network: Any, card: Any, examples: list[tuple[np.ndarray, ...]]
 
 def _predicting(order: Order, shape: tuple[int, ...], model: Path) -> Call:
     pixels = vessel_tree(order, shape)[0]
-    peer = Peer("MONAI", lambda *loaded: _monai_logits(*loaded, pixels) > 0, partial(_in_pytorch, model))
+    peer = Peer("MONAI", lambda *loaded: _monai_logits(*loaded, pixels) > 0, partial(in_pytorch, model))
     return Call(pixels.shape, [vivoseg.Image(pixels)], {"model": model}, [peer])
 
 
@@ -128,7 +140,7 @@ def train(order: Order) -> Call:
         _monai_epoch(network, card, examples)
         return exported(network, card)
 
-    peer = Peer("MONAI", in_monai, partial(_in_pytorch, _model(order)))
+    peer = Peer("MONAI", in_monai, partial(in_pytorch, _model(order)))
     return Call((len(images), *images[0].shape), images, options, [peer])
 
 
@@ -149,7 +161,7 @@ def compare_models(order: Order) -> Call:
                 scores.append((overlap_dice(found, true), roc_curve(true.ravel(), evidence.ravel())))
         return scores
 
-    peer = Peer("baseline in MONAI", plainly, partial(_in_pytorch, _model(order)))
+    peer = Peer("baseline in MONAI", plainly, partial(in_pytorch, _model(order)))
     options |= {"networks": ["unet"], "methods": ["sato"], "folds": 2}
     return Call((len(images), *images[0].shape), images, options, [peer])
 
@@ -172,7 +184,7 @@ def export_model(order: Order) -> Call:
                 archive.writestr(name, content)
 
     weights = sum(each.size for each in load_model(model).weights.values())
-    peer = Peer("baseline in PyTorch", plainly, partial(_in_pytorch, model))
+    peer = Peer("baseline in PyTorch", plainly, partial(in_pytorch, model))
     return Call((weights,), [], {"model": model}, [peer], "weights")
 
 

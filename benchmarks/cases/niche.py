@@ -7,7 +7,7 @@ from scipy import ndimage
 from skimage.segmentation import felzenszwalb
 
 import vivoseg
-from cases import WORKFLOW, Call, Order, case
+from cases import EVEN, WORKFLOW, Call, Order, case
 from peers import Peer, itk_distance_to, on_all_cores
 from vivoseg.validation.marrow import simulate_marrow
 
@@ -54,7 +54,7 @@ def lh_seg(order: Order) -> Call:
     return Call(dye.shape, [_image(dye)], {}, [Peer("scikit-image", partial(_segments, dye))])
 
 
-@case("preview-lh-seg", WORKFLOW)
+@case("preview-lh-seg", EVEN)
 def preview_lh_seg(order: Order) -> Call:
     """`felzenszwalb` alone, at three scales."""
     dye = _marrow(order)[0][0]
@@ -63,7 +63,7 @@ def preview_lh_seg(order: Order) -> Call:
     return Call(dye.shape, [_image(dye)], {}, [peer])
 
 
-@case("niche-distances", WORKFLOW)
+@case("niche-distances", EVEN)
 def niche_distances(order: Order) -> Call:
     """Baseline: SimpleITK's distance maps, and 999 random places for each cell's surface in NumPy."""
     _, labels, bone, vessel = _marrow(order)

@@ -9,7 +9,7 @@ from scipy import ndimage
 from skimage import measure, registration, restoration
 
 import vivoseg
-from cases import WORKFLOW, Call, Order, case
+from cases import EVEN, WORKFLOW, Call, Order, case
 from cases.specimens import bytes_of
 from echo import peer_rate
 from larva_paper import paper_steps
@@ -65,7 +65,7 @@ def tracked_ejection_fraction(order: Order) -> Call:
     return Call(video.shape, [_video(video)], options, [Peer("baseline in scikit-image", plainly)])
 
 
-@case("masks-from-tracings", WORKFLOW)
+@case("masks-from-tracings", EVEN)
 def masks_from_tracings(order: Order) -> Call:
     """Baseline: the coloured pixels, closed and filled in SciPy, and scikit-image's inpainting."""
     video, masks = order.cached(_heart, order.count(5))

@@ -2,6 +2,8 @@
 
 from functools import partial
 from itertools import combinations
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from skimage.morphology import skeletonize
 
 import vivoseg
 from cases import EVEN, WRAPPER, Call, Order, case
+from cases.learning import at_two_scales, in_pytorch
 from cases.specimens import calibrated, light_sheet, vessel_mask, vessel_tree
 from cases.vessels import papers_method
 from peers import Peer, itk_image, on_all_cores, overlap_dice
@@ -156,22 +159,25 @@ def make_phantom(order: Order) -> Call:
 
 @case("validate", EVEN)
 def validate(order: Order) -> Call:
-    """Baseline: as many trials as ours, each by the paper's method in SimpleITK. It is given its phantom."""
+    """Baseline: our trials, given their phantom, with our network in PyTorch and SimpleITK for the rest."""
     pixels, true, _ = vessel_tree(order, order.shape((251, 277), 96))
     phantom = vessel_tree(order, (256, 256), 1)[:2]
     methods = len(vivoseg.segment_vessels.options["method"].choices)
 
-    def plainly() -> object:
+    def plainly(network: Any, _: Any) -> object:
         scores, random = [], np.random.default_rng(0)
         for (image, mask), trials in (((pixels, true), 6), (phantom, 8)):
             for trial in range(trials):
                 noisy = image + trial * 0.3 * image.std() * random.standard_normal(image.shape, np.float32)
-                for _ in range(methods):
-                    found = sitk.GetArrayFromImage(papers_method(itk_image(noisy, dtype=np.float32), 3)) > 0
+                plain = [papers_method(itk_image(noisy, dtype=np.float32), 3) for _ in range(methods - 1)]
+                for found in (
+                    *(sitk.GetArrayFromImage(each) > 0 for each in plain),
+                    at_two_scales(network, noisy),
+                ):
                     scores.append(overlap_dice(found, mask) if trial else _mask_scores(found, mask))
         return scores
 
-    peers = [Peer("baseline in SimpleITK", plainly)]
+    peers = [Peer("baseline in SimpleITK and PyTorch", plainly, partial(in_pytorch, Path("vessels")))]
     return Call(pixels.shape, [vivoseg.Image(pixels)], {"reference": vivoseg.Image(true)}, peers)
 
 

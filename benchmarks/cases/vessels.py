@@ -8,7 +8,7 @@ from scipy import ndimage, signal
 from skimage import filters, measure
 
 import vivoseg
-from cases import WORKFLOW, Call, Order, case
+from cases import EVEN, WORKFLOW, Call, Order, case
 from cases.specimens import calibrated, light_sheet, vessel_mask, vessel_tree
 from measure_vessels import peers as skeleton_summary
 from peers import Peer, fiji_response, in_fiji, itk_image, itk_pieces, objectness, on_all_cores, overlap_dice
@@ -62,7 +62,7 @@ def _tube(length: int, seed: int) -> np.ndarray:
     return np.asarray(made.image)
 
 
-@case("vessel-diameter", WORKFLOW)
+@case("vessel-diameter", EVEN)
 def vessel_diameter(order: Order) -> Call:
     """Baseline: scikit-image's `profile_line`, and SciPy's width of the highest peak, for each line."""
     import pandas as pd
@@ -80,7 +80,7 @@ def vessel_diameter(order: Order) -> Call:
     return Call((len(lines),), [vivoseg.Image(plane)], {"lines": lines}, peers, "lines")
 
 
-@case("tune", WORKFLOW)
+@case("tune", EVEN)
 def tune(order: Order) -> Call:
     """Baseline: one sweep over our values, with plain filters for our three methods, each run once."""
     pixels, true, _ = vessel_tree(order, order.shape((13, 79, 83), (8, 48, 48)))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from vivoseg.kernels.bit_rows import packed, unpacked
-from vivoseg.kernels.enclosure import enclosed
+from vivoseg.kernels.enclosure import enclosed, open_axes, ray_axes
 
 
 def step_by_step(walls, reach, misses):
@@ -31,5 +31,9 @@ def test_equals_rays_followed_step_by_step(seed):
     reach = (int(random.integers(1, 12)) * (depth > 1), *random.integers(1, 70, 2).tolist())
     misses, first = 3 if depth > 1 else 1, int(random.integers(depth))
     planes = slice(first, int(random.integers(first, depth)) + 1)
-    found = unpacked(enclosed(packed(walls), width, reach, misses, planes), width)
+    words, parts = packed(walls), 1 + seed % 4
+    tallies = [
+        open_axes(words, width, reach, misses, planes, ray_axes(reach)[n::parts]) for n in range(parts)
+    ]
+    found = unpacked(enclosed(tallies, words[planes]), width)
     np.testing.assert_array_equal(found, step_by_step(walls, reach, misses)[planes])

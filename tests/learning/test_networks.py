@@ -13,7 +13,9 @@ from vivoseg.learning.deep.critic import Critic
 from vivoseg.learning.deep.folds import train_folds
 from vivoseg.learning.deep.inference import session
 from vivoseg.learning.deep.networks import build
+from vivoseg.learning.deep.planar import PlanarUNet
 from vivoseg.learning.deep.recipe import Recipe
+from vivoseg.learning.deep.unet import Shape, UNet
 
 SHAPES = {2: (16, 16), 3: (8, 8, 16)}
 NETWORKS = [
@@ -65,3 +67,11 @@ def test_a_2d_encoder_refuses_3d():
     image = tubes((8, 16, 16))
     with pytest.raises(UsageError, match="2D network"):
         vivoseg.train([image], masks=[image > 1300], network="unet-resnet34", dimensions=3)
+
+
+@pytest.mark.parametrize("norm", ["batch", "none"])
+def test_a_3d_network_gives_the_same_from_2d_layers(norm):
+    torch.manual_seed(0)
+    network, volume = UNet(Shape(1, 2, [[1, 2, 2], [2, 2, 2]], 4, 0.1, norm)), torch.rand(1, 1, 6, 8, 12)
+    network(3 * volume)  # So that the normalisation has statistics of its own.
+    torch.testing.assert_close(PlanarUNet(network).eval()(volume), network.eval()(volume))

@@ -174,8 +174,9 @@ def test_a_thin_wall_around_a_large_cavity_is_learnt_on_a_coarse_grid():
     assert card.spacing[0] * card.patch[0] > 350
 
 
-def test_the_8_bit_copy_gives_the_same_mask_and_yields_to_brighter_images(tmp_path):
-    images, masks = labelled(4, (48, 48))
+@pytest.mark.parametrize("shape", [(48, 48), (16, 20, 20)])
+def test_the_8_bit_copy_gives_the_same_mask_and_yields_to_brighter_images(shape, tmp_path):
+    images, masks = labelled(4, shape)
     path = saved(
         vivoseg.train(images, masks=masks, epochs=25, learning_rate=0.01, width=8, depth=2), tmp_path
     )
@@ -186,9 +187,8 @@ def test_the_8_bit_copy_gives_the_same_mask_and_yields_to_brighter_images(tmp_pa
             vivoseg.predict(pixels, model=path, probabilities=True, exact=exact) for exact in (False, True)
         )
 
-    quick, exact = both(tubes((96, 96), seed=9))
+    quick, exact = both(unseen := tubes(np.add(shape, 13), seed=9))
     assert not np.array_equal(quick.probabilities, exact.probabilities)
     assert dice(quick.mask, exact.mask) > 0.99
-    glaring = tubes((96, 96), seed=9)
-    glaring[:3, :3] = 30_000
-    np.testing.assert_array_equal(*(found.probabilities for found in both(glaring)))
+    unseen.flat[:6] = 30_000
+    np.testing.assert_array_equal(*(found.probabilities for found in both(unseen)))

@@ -5,11 +5,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
+from threading import Thread
 from typing import TypeVar
 
 import numpy as np
 
-from vivoseg.core.lazy import Volume, working_bytes
+from vivoseg.core.lazy import Filled, Volume, working_bytes
 from vivoseg.core.progress import check_cancelled, tracked, watched
 from vivoseg.core.resources import limited, limits, require_memory
 from vivoseg.core.scratch import PackedMask, ScratchVolume, allocate
@@ -52,7 +53,32 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item], worker
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`function` of each item, on all the cores that are free. It must release the GIL to gain."""
     items = list(items)
-    return list(in_threads(function, items, min(limits().threads, len(items))))
+    workers = min(limits().threads, len(items))
+    if workers <= 1:
+        return list(in_threads(function, items, 1))
+    # Each thread takes the next item itself, since handing over a short task costs as much as doing it.
+    waiting, results, errors = iter(enumerate(items)), dict[int, Result](), dict[int, BaseException]()
+
+    def work() -> None:
+        with limited(threads=limits().threads // workers), watched(None):
+            for at, item in waiting:
+                try:
+                    check_cancelled()
+                    results[at] = function(item)
+                except BaseException as error:
+                    errors[at] = error
+                if errors:
+                    return
+
+    helpers = [Thread(target=copy_context().run, args=(work,), name="vivoseg") for _ in range(workers - 1)]
+    for helper in helpers:
+        helper.start()
+    work()
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors[min(errors)]
+    return [results[at] for at in range(len(items))]
 
 
 def even_ranges(length: int, longest: int) -> list[tuple[int, int]]:
@@ -114,7 +140,10 @@ def copy_into(
     """Write a volume into another, starting at plane `first`."""
 
     def copy(start: int, stop: int) -> None:
-        target[first + start : first + stop] = volume[start:stop]
+        if isinstance(volume, Filled) and isinstance(target, np.ndarray) and target.dtype == volume.dtype:
+            volume.fill(start, stop, target[first + start : first + stop])
+        else:
+            target[first + start : first + stop] = volume[start:stop]
 
     if not limits().run_blocks:
         for_each_range(copy, volume, label=label)

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -102,6 +103,27 @@ class Computed(LazyArray):
 
     def read_planes(self, start: int, stop: int) -> np.ndarray:
         return self._function(start, stop)
+
+
+class Filled(Computed):
+    """Planes that `fill(start, stop, out)` writes anew on every read. Storing them takes no copy."""
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        dtype: DTypeLike,
+        fill: Callable[[int, int, np.ndarray], None],
+        working_bytes: int = 0,
+    ) -> None:
+        super().__init__(shape, dtype, partial(_filled, fill, shape[-2:], dtype), working_bytes)
+        self.fill = fill
+
+
+def _filled(
+    fill: Callable[..., None], plane: Sequence[int], dtype: DTypeLike, start: int, stop: int
+) -> np.ndarray:
+    fill(start, stop, out := np.empty((stop - start, *plane), dtype))
+    return out
 
 
 def working_bytes(*arrays: Pixels) -> int:

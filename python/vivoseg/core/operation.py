@@ -11,6 +11,7 @@ import docstring_parser
 import numpy as np
 
 from vivoseg.core.arguments import as_list, physical_default, prepared_companion, prepared_input
+from vivoseg.core.blas import single_threaded_blas
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.findings import Findings
 from vivoseg.core.frames import FrameJoiner, joined_findings
@@ -89,6 +90,10 @@ class Operation(Generic[Returned]):
         return returned.findings if self.filter_result else returned
 
     def __call__(self, *inputs: Any, **given: Any) -> Returned:
+        with single_threaded_blas():
+            return self._run(inputs, given)
+
+    def _run(self, inputs: tuple[Any, ...], given: dict[str, Any]) -> Returned:
         if self.input and self.input.name in given:
             inputs = (*inputs, given.pop(self.input.name))
         if len(inputs) != bool(self.input):

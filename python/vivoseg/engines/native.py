@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from vivoseg.core.blocks import even_ranges, map_slabs, parallel_map, row_bands
-from vivoseg.core.lazy import Computed, Volume, mapped
+from vivoseg.core.lazy import Filled, Volume, mapped
 from vivoseg.engines.components import Components
 from vivoseg.engines.interface import Convention, Overlap, Radii, Spacing, ThresholdMethod
 from vivoseg.engines.smoothing import smoothed, smoothed_exactly
@@ -33,9 +33,8 @@ class NativeEngine:
         overlap = smooth.axes[1].weights.shape[1]
         band_voxels = max(_BAND_VOXELS, 4 * overlap * width)
 
-        def read(start: int, stop: int) -> np.ndarray:
+        def fill(start: int, stop: int, out: np.ndarray) -> None:
             planes, first = smooth.source_planes(start, stop)
-            out = np.empty((stop - start, height, width), np.float32)
             shared = (
                 frozen(planes),
                 first,
@@ -49,9 +48,8 @@ class NativeEngine:
             if as_fiji:
                 out[:, [0, -1]] = out[:, :, [0, -1]] = 0
                 out[np.isin(np.arange(start, stop), (0, depth - 1)) & (depth > 1)] = 0
-            return out
 
-        return Computed(volume.shape, np.float32, read, smooth.working_bytes)
+        return Filled(volume.shape, np.float32, fill, smooth.working_bytes)
 
     def threshold_bin(self, counts: np.ndarray, method: ThresholdMethod) -> int:
         return getattr(histogram_thresholds, method)(counts)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vivoseg.core.blocks import even_ranges, map_slabs, parallel_map, slab_ranges, stored
-from vivoseg.core.lazy import Computed, Volume, mapped, working_bytes
+from vivoseg.core.lazy import Computed, Filled, Volume, mapped, working_bytes
 from vivoseg.core.resources import limits
 from vivoseg.core.scratch import allocate
 from vivoseg.kernels import gaussian
@@ -73,21 +73,19 @@ def blurred(volume: Volume, sigmas: Sequence[float], steps: Sequence[int] = (1, 
     axes = [gaussian.sampled(*axis) for axis in zip(volume.shape, sigmas, steps, strict=True)]
     shape = [axis.length for axis in axes]
 
-    def read(start: int, stop: int) -> np.ndarray:
-        out = np.empty((stop - start, *shape[1:]), np.float32)
+    def fill(start: int, stop: int, out: np.ndarray) -> None:
         # With large steps a slab of the result spans many slabs of the source.
         for low, high in even_ranges(stop - start, planes_at_once):
             along_z, planes = axes[0].part(start + low, start + high)
-            fill(frozen(volume[planes]), along_z, out[low:high])
-        return out
+            reduce(frozen(volume[planes]), along_z, out[low:high])
 
-    def fill(source: np.ndarray, along_z: Reduction, out: np.ndarray) -> None:
+    def reduce(source: np.ndarray, along_z: Reduction, out: np.ndarray) -> None:
         parallel_map(lambda z: reduce_plane_at(source, (along_z, *axes[1:]), z, out[z]), range(len(out)))
 
     plane_voxels = volume.size // len(volume)
     planes_at_once = max(1, limits().block_voxels // (plane_voxels * steps[0]))
     halo_bytes = len(axes[0].weights) * plane_voxels * volume.dtype.itemsize
-    return Computed(shape, np.float32, read, halo_bytes + working_bytes(volume))
+    return Filled(shape, np.float32, fill, halo_bytes + working_bytes(volume))
 
 
 def _reduced_in_depth(volume: Volume, reduction: Reduction) -> Volume:

@@ -91,16 +91,17 @@ def cell_sums(
     """
     _, height, width = samples.shape
     bases, limits = np.empty(width, F), np.empty(width, F)
-    counts, sums, squares = np.zeros(width, F), np.zeros(width, F), np.zeros(width, F)
+    cells, across = base.shape[2], np.uintp(cell[2])
+    counts, sums, squares = np.zeros(cells * cell[2], F), np.zeros(cells * cell[2], F), np.zeros(width, F)
+    cell_of = (np.arange(width) // cell[2]).astype(np.uint32)
     taken, taken_above = np.zeros(width, np.int32), np.zeros(width, np.int32)
     values = np.empty(width, F)
     bits = values.view(np.int32)
-    total_squares, entries = 0.0, 0
+    entries = 0
     for y in range(base.shape[1]):
-        for x in range(base.shape[2]):
-            for column in range(x * cell[2], min((x + 1) * cell[2], width)):
-                bases[np.uintp(column)], limits[np.uintp(column)] = base[z, y, x], limit[z, y, x]
-        counts[:] = sums[:] = squares[:] = 0
+        for x in range(width):
+            bases[x], limits[x] = base[z, y, cell_of[x]], limit[z, y, cell_of[x]]
+        counts[:] = sums[:] = 0
         for plane in samples[z * cell[0] : (z + 1) * cell[0]]:
             for row in range(y * cell[1], min((y + 1) * cell[1], height)):
                 taken, taken_above = taken_above, taken
@@ -122,15 +123,12 @@ def cell_sums(
                     counts[x] += F(taken[x])
                     sums[x] += value
                     squares[x] += value * value
-        for x in range(base.shape[2]):
-            count, total = F(0), F(0)
-            for column in range(x * cell[2], min((x + 1) * cell[2], width)):
-                count += counts[np.uintp(column)]
-                total += sums[np.uintp(column)]
-            out[0, z, y, x], out[1, z, y, x] = count, total
-        for x in range(width):
-            total_squares += squares[x]
-    return total_squares, entries
+        out[0, z, y], out[1, z, y] = 0, 0
+        for offset in range(across):
+            for x in range(np.uintp(cells)):
+                out[0, z, y, x] += counts[x * across + offset]
+                out[1, z, y, x] += sums[x * across + offset]
+    return squares.astype(np.float64).sum(), entries
 
 
 @finite_kernel

@@ -11,14 +11,36 @@ from vivoseg.kernels.compiled import kernel
 _CHUNK = 1024
 
 
-def enclosed(
-    words: np.ndarray, width: int, reach: tuple[int, int, int], misses: int, planes: slice
-) -> np.ndarray:
-    """Voxels of `planes` whose rays end in the mask both ways, along all but `misses` of the grid's axes.
+def ray_axes(reach: Sequence[int]) -> list[tuple[int, ...]]:
+    """A step along each of the grid's 13 axes, diagonals included, or 4 where the Z reach is 0."""
+    steps = itertools.product((0, 1) if reach[0] else (0,), (-1, 0, 1), (-1, 0, 1))
+    return [step for step in steps if step > (0, 0, 0)]
 
-    There are 13 such axes, diagonals included, or 4 where the Z reach is 0. A ray goes no further than
-    `reach` voxels along any of Z, Y and X. One of the two may leave the volume instead, so that a vessel
-    which the border cuts stays closed. `words` is packed as in `bit_rows`.
+
+def enclosed(tallies: Sequence[np.ndarray], walls: np.ndarray) -> np.ndarray:
+    """The background that is open along no more axes than each of these `open_axes` counts to."""
+    total, *others = tallies
+    for other in others:
+        for count in range(total.shape[1] - 1, -1, -1):
+            total[:, count] |= other[:, count]
+            for own in range(count):
+                total[:, count] |= total[:, own] & other[:, count - 1 - own]
+    return ~(total[:, -1, :, : walls.shape[2]] | walls)
+
+
+def open_axes(
+    words: np.ndarray,
+    width: int,
+    reach: Sequence[int],
+    most: int,
+    planes: slice,
+    axes: Sequence[Sequence[int]],
+) -> np.ndarray:
+    """For `planes`, entry n marks the voxels that are open along more than n of `axes`, up to `most`.
+
+    An axis is closed if its rays end in the mask both ways. A ray goes no further than `reach` voxels
+    along any of Z, Y and X. One of the two may leave the volume instead, so that a vessel which the
+    border cuts stays closed. `words` is packed as in `bit_rows`.
     """
     depth, height, length = words.shape
     far = np.minimum(reach, (depth, height, width)).tolist()
@@ -29,15 +51,13 @@ def enclosed(
     rays = np.empty(count * plane + 2 * spare, np.uint64)
     low, high = max(planes.start - far[0], 0), min(planes.stop + far[0], depth)
     nearby = rays[spare - (planes.start - low) * plane :][: (high - low) * plane].reshape(-1, *padded)
-    # Entry n marks the voxels that are open along more than n axes.
-    open_along = np.zeros((count, misses + 1, plane), np.uint64)
-    for step in itertools.product((0, 1) if far[0] else (0,), (-1, 0, 1), (-1, 0, 1)):
-        if step <= (0, 0, 0):
-            continue
+    tally = np.zeros((count, most + 1, height * padded[1]), np.uint64)
+    for step in axes:
         steps = min(limit for limit, moves in zip(far, step, strict=True) if moves)
         shift = (step[0] * padded[0] + step[1]) * padded[1] * 64 + step[2]
         span = steps * shift // 64 + 1
-        used = rays[spare - span : spare + count * plane + span + 1]
+        # Beyond the volume's last plane there is nothing for a ray to meet. That plane's margin is blank.
+        used = rays[spare - span : spare + min(count * plane + span, (high - planes.start) * plane) + 1]
         used[:] = 0
         own = slice(low, high) if step[0] else planes
         nearby[own.start - low : own.stop - low, :height, :length] = words[own]
@@ -47,8 +67,8 @@ def enclosed(
             _leaving(np.multiply(step, sign * steps).tolist(), (depth, height, width), padded, planes)
             for sign in (1, -1)
         )
-        _tally(used, span, 64 * span - steps * shift, *on, *back, open_along)
-    return ~(open_along[:, -1].reshape(-1, *padded)[:, :height, :length] | words[planes])
+        _tally(used, plane, span, 64 * span - steps * shift, *on, *back, tally)
+    return tally.reshape(count, most + 1, height, -1)
 
 
 def _leaving(
@@ -57,7 +77,7 @@ def _leaving(
     """Where a move leaves the volume: a word for each plane that it leaves whole, and a flat plane."""
     z, y, x = (
         (np.arange(side) + move) // size != 0
-        for side, move, size in zip((shape[0], padded[0], 64 * padded[1] - 1), moves, shape, strict=True)
+        for side, move, size in zip((*shape[:2], 64 * padded[1] - 1), moves, shape, strict=True)
     )
     full = ~np.uint64(0)
     return z[planes] * full, (y[:, None] * full | packed(x[None, None])[0]).ravel()
@@ -80,6 +100,7 @@ def _lengthen(rays: np.ndarray, shift: int) -> None:
 @kernel
 def _tally(
     rays: np.ndarray,
+    plane: int,
     first: int,
     back_bits: int,
     planes_on: np.ndarray,
@@ -89,16 +110,17 @@ def _tally(
     open_along: np.ndarray,
 ) -> None:
     """A ray backwards covers the same voxels as the ray forwards from its far end, at `back_bits`."""
-    plane, part = len(leaves_on), np.uint64(back_bits % 64)
+    part = np.uint64(back_bits % 64)
     rest, miss = TOP - part, np.empty(_CHUNK, np.uint64)
     for z in range(len(open_along)):
-        for start in range(0, plane, _CHUNK):
-            size, at = min(_CHUNK, plane - start), z * plane + start
+        all_on, all_back = planes_on[z], planes_back[z]
+        for start in range(0, len(leaves_on), _CHUNK):
+            size, at = min(_CHUNK, len(leaves_on) - start), z * plane + start
             forwards, backwards = rays[first + at :], rays[back_bits // 64 + at :]
             out_on, out_back = leaves_on[start:], leaves_back[start:]
             for i in range(size):
                 on, back = forwards[i], backwards[i] >> part | backwards[i + 1] << rest << ONE
-                miss[i] = ~(on & (back | out_back[i] | planes_back[z]) | back & (out_on[i] | planes_on[z]))
+                miss[i] = ~(on & (back | out_back[i] | all_back) | back & (out_on[i] | all_on))
             for count in range(open_along.shape[1] - 1, 0, -1):
                 more, fewer = open_along[z, count, start:], open_along[z, count - 1, start:]
                 for i in range(size):

@@ -128,6 +128,13 @@ _rank_wide = _vectorised(_emit_rank, 2 * WIDE)
 
 
 @kernel
+def aligned(length: int) -> np.ndarray:
+    """A float32 buffer that starts on a cache line."""
+    buffer = np.empty(length + 16, np.float32)
+    return buffer[-np.intp(buffer.ctypes.data) // 4 % 16 :]
+
+
+@kernel
 def weighted_sum(
     source: np.ndarray,
     start: int,

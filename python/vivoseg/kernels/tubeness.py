@@ -4,7 +4,7 @@ import numpy as np
 
 from vivoseg.kernels.compiled import finite_kernel, kernel
 from vivoseg.kernels.gaussian import Expansion
-from vivoseg.kernels.taps import weighted_sum
+from vivoseg.kernels.taps import aligned, weighted_sum
 
 F = np.float32
 
@@ -42,8 +42,8 @@ def respond(
     y_offsets = (along_y.indices - low) * stride
     z_offsets = (along_z.indices - first_source_plane) * (source.shape[1] * source.shape[2])
 
-    widened = _aligned((high - low) * stride)
-    smoothed = _aligned(3 * band * stride)
+    widened = aligned((high - low) * stride)
+    smoothed = aligned(3 * band * stride)
     line, phase = np.empty(len(along_x.indices), F), np.empty(len(along_x.indices), F)
     x_offsets = np.arange(along_x.weights.shape[1])
     margin = (len(line) - source.shape[2]) // 2
@@ -73,12 +73,6 @@ def respond(
                 _tube_response(
                     before, middle, smoothed[at - 2 * stride :], stride, scale, out[ring - 2, y - 2]
                 )
-
-
-@kernel
-def _aligned(length: int) -> np.ndarray:
-    buffer = np.empty(length + 16, F)
-    return buffer[-np.intp(buffer.ctypes.data) // 4 % 16 :]
 
 
 @kernel

@@ -38,7 +38,10 @@ class Classifier:
     """The controls' mean histogram, for each feature that is a difference from it."""
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
-        return self.model.probabilities(np.where(np.isnan(values), self.ranges[1], values))
+        filled = values.copy(order="K")
+        for at in self.model.used_features():
+            filled[np.isnan(values[:, at]), at] = self.ranges[1, at]
+        return self.model.probabilities(filled)
 
     def calls(self, table: pd.DataFrame, name: str, min_confidence: float | None = None) -> Calls:
         """Classify each row of a table, which messages call `name`."""
@@ -48,7 +51,7 @@ class Classifier:
             table, [f for f in self.features if f not in self.templates], name, "the classifier"
         )
         used = self.model.used_features()
-        values = np.full((len(table), len(self.features)), np.nan)
+        values = np.full((len(table), len(self.features)), np.nan, order="F")
         plain = [at for at in used if self.features[at] not in self.templates]
         values[:, plain] = feature_matrix(table, [self.features[at] for at in plain], name)
         for feature, template in self.templates.items():

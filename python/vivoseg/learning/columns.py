@@ -93,8 +93,11 @@ def feature_matrix(table: pd.DataFrame, features: Sequence[str], name: str) -> n
     all_numbers = all(kind.kind in "iuf" for kind in given.dtypes)
     numbers = given if all_numbers else given.apply(pd.to_numeric, errors="coerce")
     matrix = numbers.to_numpy(float, na_value=np.nan, copy=True)
-    for row, column in np.argwhere(np.isnan(matrix) & given.notna().to_numpy(bool))[:1]:
+    for row, column in (
+        () if all_numbers else np.argwhere(np.isnan(matrix) & given.notna().to_numpy(bool))[:1]
+    ):
         raise InputError(
             f"{name}: {features[column]} is {given.iat[row, column]!r} in row {row + 1}, not a number."
         )
-    return np.where(np.isfinite(matrix), matrix, np.nan)
+    matrix[np.isinf(matrix)] = np.nan
+    return matrix

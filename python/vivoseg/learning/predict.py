@@ -51,7 +51,7 @@ def predict(
     probabilities
         Also give each class's probability, as a channel each.
     exact
-        Never use the model's 8-bit copy, which is about twice as fast and moves an edge here and there.
+        Never use the model's 8-bit copy, which is two to four times as fast and moves an edge here and there.
     channel
         The channel to use, counted from 1. Needed if there are several and the model takes one.
     """

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
+from vivoseg.core.blocks import in_threads
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.image import Image
 from vivoseg.core.operation import operation
 from vivoseg.core.parameters import ADVANCED, ANIMAL_COLUMN, Option, Points, Seed
 from vivoseg.core.progress import tracked
+from vivoseg.core.resources import limits
 from vivoseg.core.results import Document, Figure, Results, Table
 from vivoseg.learning.folds import balanced_accuracy, split
 from vivoseg.learning.svm import Svm
@@ -103,8 +105,14 @@ def train_classifier(
     names, truth = examples.class_names, examples.classes
 
     probabilities, fold_of = np.zeros((len(truth), len(names))), np.zeros_like(truth)
-    for fold, test in enumerate(tracked(split(truth, examples.groups, folds, seed), "Cross-validating"), 1):
-        fitted, values = _fitted(examples, ~test, method, max_depth, seed)
+    tests = list(split(truth, examples.groups, folds, seed))
+    # The first fit sees every example, and is the one that is kept.
+    learned_from = [np.ones(len(truth), bool), *(~test for test in tests)]
+    fits = in_threads(
+        lambda rows: _fitted(examples, rows, method, max_depth, seed), learned_from, limits().threads
+    )
+    (final, all_values), *by_fold = tracked(fits, "Cross-validating", len(learned_from))
+    for fold, (test, (fitted, values)) in enumerate(zip(tests, by_fold, strict=True), 1):
         probabilities[test], fold_of[test] = fitted.probabilities(values[test]), fold
     called = probabilities.argmax(axis=1)
     counts = np.bincount(truth * len(names) + called, minlength=len(names) ** 2).reshape(len(names), -1)
@@ -114,7 +122,6 @@ def train_classifier(
         fold=fold_of, predicted_class=np.array(names, object)[called], confidence=probabilities.max(axis=1)
     )
 
-    final, values = _fitted(examples, np.ones(len(truth), bool), method, max_depth, seed)
     pictures = None if portraits is None else _portraits(examples, tables, portraits, notes)
     has_plane = method == "svm" and review.feature_planes(examples.features)
     chosen: dict[str, Any] = {"features": examples.features, "grouped_by": examples.grouped_by or "object"}
@@ -128,7 +135,7 @@ def train_classifier(
         held_out,
         Figure(lambda: drawing.confusion_matrix(counts, names)),
         Figure(lambda: drawing.decision_tree(final)) if method == "tree" else None,
-        Figure(lambda: review.boundaries(examples, values, seed)) if has_plane else None,
+        Figure(lambda: review.boundaries(examples, all_values, seed)) if has_plane else None,
         Figure(lambda: review.mistakes(held_out, pictures)) if pictures else None,
         summary={
             "examples": len(truth),

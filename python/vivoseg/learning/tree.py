@@ -65,10 +65,13 @@ class Tree:
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """Each class's share of the leaf, by Laplace's rule, so that a small leaf is never certain."""
-        nodes = np.zeros(len(values), int)
-        while len(moving := np.flatnonzero(self.feature[nodes] >= 0)):
-            at = nodes[moving]
-            low = values[moving, self.feature[at]] <= self.threshold[at]
-            nodes[moving] = np.where(low, self.below[at], self.above[at])
-        counts = self.counts[nodes] + 1
-        return counts / counts.sum(axis=1, keepdims=True)
+        shares = (self.counts + 1) / (self.counts + 1).sum(axis=1, keepdims=True)
+        leaves, waiting = np.empty(len(values), int), [(0, np.arange(len(values)))]
+        while waiting:
+            node, rows = waiting.pop()
+            if self.feature[node] < 0:
+                leaves[rows] = node
+            elif len(rows):
+                low = values[:, self.feature[node]][rows] <= self.threshold[node]
+                waiting += [(self.below[node], rows[low]), (self.above[node], rows[~low])]
+        return shares.T.take(leaves, axis=1).T

@@ -85,20 +85,24 @@ def preview_lh_seg(
     from vivoseg.niche.levels import grey_levels
     from vivoseg.niche.linking import linked
     from vivoseg.niche.preview_grid import Panel, Window, draw_grid
-    from vivoseg.niche.segments import find_segments
+    from vivoseg.niche.segments import segments_by_distance
     from vivoseg.niche.selection import select
 
     base = declared.settings_of(preset, scale, threshold, distance, automatic)
     centre = None if at is None else _checked_position(at, image)
     levels_for = functools.cache(lambda stretch: grey_levels(image, bit_depth, stretch=stretch))
 
-    @functools.lru_cache(maxsize=2)
-    def segments_for(stretch: bool, scale: float, distance: float) -> "Segments":
-        return find_segments(levels_for(stretch), scale, shape, compactness, distance)
+    distances = distances or sorted({2, base.distance, 120})
+
+    @functools.cache
+    def segments_for(stretch: bool, scale: float) -> dict[float, "Segments"]:
+        usual = (stretch, scale) == (base.threshold is None, base.scale)
+        wanted = {base.distance, *(distances if usual else ())}
+        return segments_by_distance(levels_for(stretch), scale, shape, compactness, list(wanted))
 
     def run(settings: declared.Settings) -> tuple["Segments", Volume, int, float]:
         levels = levels_for(stretch := settings.threshold is None)
-        segments = segments_for(stretch, settings.scale, settings.distance)
+        segments = segments_for(stretch, settings.scale)[settings.distance]
         selection = select(segments, settings.threshold, levels.noise, None)
         labels, count = linked(segments.painted(selection.chosen), declared.MIN_SIZE)
         return segments, labels, count, float(np.median(selection.thresholds)) * levels.to_8_bit
@@ -109,7 +113,7 @@ def preview_lh_seg(
     varied = {
         "scale": scales or sorted({3, base.scale, 40}),
         "threshold": thresholds or [float(f"{usual * factor:.3g}") for factor in (1 / 3, 1, 3)],
-        "distance": distances or sorted({2, base.distance, 120}),
+        "distance": distances,
     }
     panels: dict[str, list[Panel]] = {name: [] for name in varied}
     trials = []

@@ -59,6 +59,13 @@ def find_segments(
     levels: Levels, scale: float, shape: float, compactness: float, distance: float
 ) -> Segments:
     """Smooth and segment each plane, with several planes at work at once."""
+    return segments_by_distance(levels, scale, shape, compactness, [distance])[distance]
+
+
+def segments_by_distance(
+    levels: Levels, scale: float, shape: float, compactness: float, distances: Sequence[float]
+) -> dict[float, Segments]:
+    """The same segments, compared with their neighbours within each of these distances."""
     volume = levels.volume
     if max(volume.shape[1:]) > LONGEST_SIDE or math.prod(volume.shape[1:]) >= 2**29:
         raise InputError(f"Planes of {volume.shape[2]} × {volume.shape[1]} pixels are too large: crop them.")
@@ -66,16 +73,17 @@ def find_segments(
     require_memory(pixels * BYTES_PER_PIXEL, "Segmenting a plane")
     numbers, own = allocate(volume.shape, np.uint32), threading.local()
 
-    def segment(z: int) -> Plane:
+    def segment(z: int) -> list[Plane]:
         if not hasattr(own, "merger"):
             own.merger = Merger(pixels)
         found = own.merger.segment(smoothed(frozen(volume[z]), levels.table), scale, shape, compactness)
         numbers[z : z + 1] = found[None]
-        return _measured(found, own.merger.regions, own.merger.borders, distance)
+        return [_measured(found, own.merger.regions, own.merger.borders, each) for each in distances]
 
     workers = min(limits().threads, len(volume), limits().blocks_bytes // (pixels * BYTES_PER_PIXEL))
     planes = in_threads(segment, range(len(volume)), workers)
-    return Segments(numbers, list(tracked(planes, "Segmenting", len(volume))))
+    by_distance = zip(*tracked(planes, "Segmenting", len(volume)), strict=True)
+    return {each: Segments(numbers, list(own)) for each, own in zip(distances, by_distance, strict=True)}
 
 
 def _measured(numbers: np.ndarray, regions: np.ndarray, borders: np.ndarray, distance: float) -> Plane:

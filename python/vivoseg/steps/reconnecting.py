@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
+from scipy.ndimage import maximum_filter
 from scipy.spatial import KDTree
 
 from vivoseg.core.blocks import parallel_map
@@ -16,6 +17,8 @@ _WIDEST_TURN = np.cos(np.radians(30))
 def connected(mask: np.ndarray, spacing: np.ndarray, gap: float) -> np.ndarray:
     """With a thread one voxel thick wherever two pieces are at most `gap` apart."""
     voxels, pieces = _surface(mask)
+    near = _near_another_piece(voxels, pieces, np.maximum((gap + spacing.max()) // spacing, 4).astype(int))
+    voxels, pieces = voxels[near], pieces[near]
     points = voxels * spacing
 
     def links_across(bit: int) -> np.ndarray:
@@ -32,6 +35,16 @@ def connected(mask: np.ndarray, spacing: np.ndarray, gap: float) -> np.ndarray:
     steps = voxels[pairs[:, 0]] - voxels[pairs[:, 1]]
     pairs = pairs[norms(steps * spacing) * (1 - 1 / np.abs(steps).max(axis=1)) <= gap * (1 + 1e-6)]
     return _joined(mask, spacing, points[pairs], pieces[pairs], np.zeros(len(pairs)))
+
+
+def _near_another_piece(voxels: np.ndarray, pieces: np.ndarray, cell: np.ndarray) -> np.ndarray:
+    """Which voxels have another piece in their own cell of a coarse grid, or in one beside it."""
+    cells = tuple((voxels // cell).T)
+    bounds = np.full((2, *(axis.max(initial=0) + 1 for axis in cells)), np.iinfo(np.int32).min, np.int32)
+    for bound, values in zip(bounds, (pieces, -pieces), strict=True):
+        np.maximum.at(bound.ravel(), np.ravel_multi_index(cells, bound.shape), values.astype(np.int32))
+    highest, negated_lowest = (maximum_filter(bound, 3)[cells] for bound in bounds)
+    return highest > -negated_lowest
 
 
 def bridged(mask: np.ndarray, spacing: np.ndarray, gap: float) -> np.ndarray:

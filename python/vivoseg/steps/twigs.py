@@ -18,7 +18,7 @@ def pruned(mask: np.ndarray, spacing: np.ndarray, length: float) -> np.ndarray:
         return np.zeros_like(mask)
     voxels = np.argwhere(mask)
     places, workers = voxels * spacing, limits().threads
-    to_kept, nearest = KDTree(network.points[~false]).query(places, workers=workers)
+    to_kept, nearest = KDTree(network.points[~false], balanced_tree=False).query(places, workers=workers)
     to_twig = KDTree(network.points[false]).query(places, distance_upper_bound=2 * length, workers=workers)[0]
     removed = (to_twig < to_kept) & (to_kept > network.radii[~false][nearest] + spacing.min() / 2)
     result = mask.copy()

@@ -104,7 +104,8 @@ def compare_models(
         raise InputError("Cross-validation needs at least 2 animals or files.")
     held_out = held_out_groups(cases, folds or min(5, groups), seed)
     fold_of = {name: fold for fold, names in enumerate(held_out) for name in names}
-    recipe = chosen.recipe_for(minutes, epochs, seed)
+    # Only the default network has an 8-bit copy, which would bias the times.
+    recipe = replace(chosen.recipe_for(minutes, epochs, seed), eight_bit=False)
     cards = {
         name: chosen.card(Design(name, dimensions, depth=depth, width=width), cases) for name in networks
     }

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from vivoseg.core.blocks import count_foreground, map_slabs
+from vivoseg.core.blocks import count_foreground, map_slabs, parallel_map
 from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
 from vivoseg.core.lazy import mapped
@@ -22,7 +22,7 @@ from vivoseg.validation.compare_masks import compare_masks
 from vivoseg.validation.contrast import add_noise, contrast_to_noise
 from vivoseg.validation.phantom import make_phantom
 from vivoseg.validation.simulation import Profile
-from vivoseg.vessels.segment import segment_vessels
+from vivoseg.vessels.segment import VesselSegmentation, segment_vessels
 
 YOURS, SIMULATED = "your images", "simulated"
 NOISE_LEVELS = (8, 4, 2, 1)
@@ -30,6 +30,7 @@ VOLUME_CHANGES = (-20, -10, 10)
 DIMMING = 0.5
 MOST_STRESSED = 3
 _CROP_VOXELS, _CROP_SLICES = 2**22, 48
+_SMALL_VOXELS = 2**18
 _DIAMETER_CLASSES = 5
 
 
@@ -97,8 +98,7 @@ class Trials:
         self.notes: list[str] = []
         self._rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for case in tracked(cases, "Segmenting", len(cases)):
-            for method in self.methods:
-                found = self._segmented(case.image, method, case.roi)
+            for method, found in self._segmented(case.image, case.roi).items():
                 case.masks[method] = found.mask
                 self.notes += [f"{case.name}, {method}: {note}" for note in found.notes]
 
@@ -133,11 +133,20 @@ class Trials:
             changed = simulate(1 + percent / 100).image
             self._change(SIMULATED, self.phantom, changed, f"volume {percent:+d}%", percent)
 
-    def _segmented(self, image: Image, method: str, roi: Image | None) -> Any:
-        own = (
-            self.settings if method == self.methods[0] else {"method": method, "dark": self.settings["dark"]}
-        )
-        return segment_vessels(image, roi=roi, **own)
+    def _segmented(self, image: Image, roi: Image | None) -> dict[str, VesselSegmentation]:
+        """By every method; side by side, if the image is too little work to share among the cores."""
+
+        def segment(method: str) -> VesselSegmentation:
+            plain = {"method": method, "dark": self.settings["dark"]}
+            return segment_vessels(image, roi=roi, **(self.settings if method == self.methods[0] else plain))
+
+        # The network, which comes last, takes longest.
+        order = self.methods[::-1]
+        found = parallel_map(segment, order) if image.volume.size <= _SMALL_VOXELS else [*map(segment, order)]
+        return dict(zip(self.methods, found[::-1], strict=True))
+
+    def _masks(self, image: Image, roi: Image | None) -> dict[str, Image]:
+        return {method: found.mask for method, found in self._segmented(image, roi).items()}
 
     def _compare(self, data: str, case: Case) -> None:
         searched = count_foreground(case.roi.volume) if case.roi else case.image.volume.size
@@ -180,15 +189,14 @@ class Trials:
     def _stress(self, data: str, case: Case) -> None:
         """More noise, and less light. The user's images are compared with their own untouched result."""
         assert case.reference
-        case.masks = {method: self._segmented(case.image, method, case.roi).mask for method in self.methods}
+        case.masks = self._masks(case.image, case.roi)
         own = contrast_to_noise(case.image, mask=case.reference).summary["cnr"]
         for cnr in [own, *(level for level in NOISE_LEVELS if level < 0.97 * own)]:
             noisy = (
                 None if cnr is own else add_noise(case.image, cnr=cnr, mask=case.reference, seed=self.seed)
             )
-            for method, clean in case.masks.items():
-                mask = self._segmented(noisy, method, case.roi).mask if noisy else clean
-                standard = case.reference if data == SIMULATED else clean
+            for method, mask in (self._masks(noisy, case.roi) if noisy else case.masks).items():
+                standard = case.reference if data == SIMULATED else case.masks[method]
                 self._rows["noise"].append(
                     {"data": data, "image": case.name, "method": method, "cnr": cnr}
                     | {"dice": _dice(mask, standard), "volume_change_percent": _change(mask, standard)}
@@ -198,8 +206,8 @@ class Trials:
         self._change(data, case, case.image.replace(data=dimmed), "brightness halved", 0)
 
     def _change(self, data: str, case: Case, changed: Image, what: str, true_percent: float) -> None:
-        for method, before in case.masks.items():
-            measured = _change(self._segmented(changed, method, case.roi).mask, before)
+        for method, mask in self._masks(changed, case.roi).items():
+            measured = _change(mask, case.masks[method])
             self._rows["sensitivity"].append(
                 {"data": data, "image": case.name, "method": method, "change": what}
                 | {"true_percent": true_percent, "measured_percent": measured}

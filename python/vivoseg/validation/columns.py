@@ -1,5 +1,6 @@
 """What the columns of a user's table mean: animals, parts of animals, groups and measurements."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -59,7 +60,9 @@ def names(cells: pd.Series) -> pd.Series:
         text = " ".join((f"{cell:.15g}" if isinstance(cell, float) else str(cell)).split())
         return spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text) or None
 
-    return cells.astype(object).map(spelled, na_action="ignore").astype(object)
+    codes, distinct = pd.factorize(cells)
+    texts = np.array([*(spelled(cell) or np.nan for cell in distinct), np.nan], object)
+    return pd.Series(texts[codes], cells.index, object, cells.name)
 
 
 def file_keys(cells: pd.Series) -> pd.Series:
@@ -74,13 +77,15 @@ def without_footer(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     table = table.rename(columns=str).dropna(how="all").reset_index(drop=True)
     if table.empty:
         raise InputError("The table has no rows.")
-    words = table.iloc[-6:, :2].map(lambda cell: bool(re.fullmatch(_FOOTER, plain_name(cell)))).any(axis=1)
-    footer = words[::-1].cummin()
+
+    def has_word(cells: Iterable[object]) -> bool:
+        return any(re.fullmatch(_FOOTER, plain_name(cell)) for cell in cells)
+
+    footer = len(list(itertools.takewhile(has_word, table.iloc[:-7:-1, :2].to_numpy())))
     # Where such a word also occurs higher up, it names a method or a group.
-    above = table.iloc[: len(table) - int(footer.sum()), :2].map(plain_name).to_numpy()
-    if footer.any() and len(above) and not any(re.fullmatch(_FOOTER, cell) for cell in set(above.ravel())):
+    if 0 < footer < len(table) and not has_word(set(table.iloc[:-footer, :2].to_numpy().ravel())):
         notes.append("Left out the rows of means or totals at the end of the table.")
-        return table.iloc[: len(above)]
+        return table.iloc[:-footer]
     return table
 
 
@@ -98,8 +103,9 @@ def measurement_columns(table: pd.DataFrame, taken: Iterable[str | None]) -> lis
 
 def numbers(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     """These columns as numbers, with NaN for what is missing or infinite. Other text is refused."""
-    converted = table[list(columns)].apply(pd.to_numeric, errors="coerce").astype(float)
-    for column in columns:
+    converted = table[list(columns)]
+    for column in (name for name, kind in converted.dtypes.items() if kind.kind not in "iuf"):
+        converted = converted.assign(**{column: pd.to_numeric(table[column], errors="coerce")})
         unread = table.loc[converted[column].isna(), column].dropna().astype(str).str.strip()
         unread = unread[~unread.str.casefold().isin(("", "na", "n/a", "nan", "-"))]
         if len(unread):
@@ -107,7 +113,8 @@ def numbers(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
             raise InputError(
                 f"The column {column} holds {cell!r}, which is no number; correct or empty that cell."
             )
-    return converted.where(np.isfinite(converted))
+    values = converted.to_numpy(float, na_value=np.nan)
+    return pd.DataFrame(np.where(np.isfinite(values), values, np.nan), table.index, converted.columns)
 
 
 def refuse_blanks(cells: pd.Series, column: str, measured: pd.Series) -> None:

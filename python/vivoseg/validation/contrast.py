@@ -24,7 +24,7 @@ NamedRois = Annotated[Rois | None, Option("Or ROIs on vessels and background")]
 Background = Annotated[Mask | None, Option("Background region"), ADVANCED]
 
 _ROLES = {"noise": r"noise|outside", "background": r"back|(?<![a-z])bg(?![a-z])|tissue|non.?v"}
-_MOST_SAMPLES = 2_000_000
+_MOST_SAMPLES, _SOLVED_ON = 2_000_000, 250_000
 # Voxels this near a vessel hold its blur.
 _MARGIN = (1, 3, 3)
 _OUTLIER_SDS = 4.0
@@ -141,6 +141,13 @@ def _noise_for(samples: _Samples, cnr_before: float, cnr: float) -> float:
     from scipy.optimize import brentq
 
     most = 2 * float(np.ptp(np.concatenate([samples.vessel, samples.background]))) / cnr
+    if not samples.drawn:
+        background, noise = (
+            each[:: 1 + each.size // _SOLVED_ON] for each in (samples.background, samples.noise)
+        )
+        samples = samples._replace(
+            background=background, noise=background if samples.noise is samples.background else noise
+        )
     count = 0 if samples.drawn else max(samples.background.size, samples.noise.size)
     grain = np.random.default_rng(0).standard_normal(count)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from vivoseg.core.errors import InputError
@@ -56,11 +57,8 @@ def animal_values(
     if group is None:
         wide = _group_columns(table, groups or value, taken, several=len(tables) > 1)
         measured = columns.numbers(table, wide)
-        long = pd.concat(
-            pd.DataFrame({"measure": "value", "group": name, "animal": who, "value": measured[name]})
-            for name in wide
-        )
-        order = wide
+        means = _animal_means(measured, pd.Series("value", table.index), who, ["value"])
+        means, order = means.assign(measure="value", group=means["measure"]), wide
     else:
         wanted = [column_named(table, name) for name in value or ()] or columns.measurement_columns(
             table, taken
@@ -74,23 +72,42 @@ def animal_values(
             columns.refuse_blanks(labels, group, measured.notna().any(axis=1))
         elif labels.isna().any():
             notes.append(f"Left out for want of a {group}: {listed(who[labels.isna()].unique())}.")
-        long = pd.concat(
-            pd.DataFrame({"measure": name, "group": labels, "animal": who, "value": measured[name]})
-            for name in measured
-        )
         order = _levels(labels, groups, group)
-    columns.refuse_blanks(who, str(animal), measured.notna().any(axis=1))
-    if animal and group and len(empty := set(who.dropna()) - set(who[measured.notna().any(axis=1)])):
+        means = _animal_means(measured, labels, who, order)
+    filled = measured.notna().any(axis=1)
+    columns.refuse_blanks(who, str(animal), filled)
+    if animal and group and not filled.all() and len(empty := set(who.dropna()) - set(who[filled])):
         notes.append(f"Left out for want of a value: {listed(sorted(empty))}.")
 
-    long = long[long["group"].isin(order)].dropna()
-    means = long.groupby(["measure", "group", "animal"], sort=False)["value"].agg(value="mean", rows="size")
     if (means["rows"] > 1).any():
         notes.append(f"Each animal counts once, by the mean of its rows (up to {means['rows'].max()}).")
     chosen: dict[str, object] = {
         k: c for k, c in (("group", group), ("animal", animal)) if c not in (None, _SOURCE)
     }
-    return Animals(means.reset_index(), order, group is None and animal is not None, chosen)
+    return Animals(means, order, group is None and animal is not None, chosen)
+
+
+def _animal_means(measured: pd.DataFrame, labels: pd.Series, who: pd.Series, kept: list[str]) -> pd.DataFrame:
+    """A row for each measure of each animal in each of the `kept` groups, in the order of the table."""
+    (group_of, groups), (animal_of, animals) = pd.factorize(labels), pd.factorize(who)
+    rows = np.flatnonzero(np.append(groups.isin(kept), False)[group_of] & (animal_of >= 0))
+    pair_of, pairs = pd.factorize(group_of[rows] * len(animals) + animal_of[rows])
+    values = measured.to_numpy()[rows].T
+    counts, sums = (
+        np.array([np.bincount(pair_of, each, len(pairs)) for each in weights])
+        for weights in (~np.isnan(values), np.where(np.isnan(values), 0, values))
+    )
+    measure, pair = np.nonzero(counts)
+    group, animal = np.divmod(pairs[pair], max(len(animals), 1))
+    return pd.DataFrame(
+        {
+            "measure": measured.columns[measure].tolist(),
+            "group": groups[group].tolist(),
+            "animal": animals[animal].tolist(),
+            "value": sums[measure, pair] / counts[measure, pair],
+            "rows": counts[measure, pair].astype(int),
+        }
+    )
 
 
 def _joined(tables: Sequence[pd.DataFrame], sources: list[str], notes: list[str]) -> pd.DataFrame:

@@ -41,16 +41,18 @@ def profile_along(plane: np.ndarray, line: Roi, spacing: tuple[float, ...]) -> P
     along = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(corners, axis=0), axis=1))])
     count = round(along[-1] / min(spacing) * SAMPLES_PER_PIXEL) + 1
     positions = np.linspace(0, along[-1], count)
-    points = np.array([np.interp(positions, along, axis) for axis in corners.T]) / np.c_[list(spacing)]
-    within = ((points >= -0.5) & (points <= np.c_[list(plane.shape)] - 0.5)).all(axis=0)
+    steps = np.array(spacing)[:, None]
+    points = np.array([np.interp(positions, along, axis) for axis in corners.T]) / steps
+    within = ((points >= -0.5) & (points <= np.array(plane.shape)[:, None] - 0.5)).all(axis=0)
     if within.sum() < 2 * SAMPLES_PER_PIXEL:
         return None
-    # At right angles in the specimen, which with oblong pixels is not so on the screen.
-    across = np.gradient(points * np.c_[list(spacing)], axis=1)[::-1] * [[1], [-1]] / np.c_[list(spacing)]
-    across /= np.linalg.norm(across, axis=0).clip(1e-12)
     lanes = max(round(line.line_width), 1)
-    offsets = np.arange(lanes) - (lanes - 1) / 2
-    grid = (points[..., None] + across[..., None] * offsets)[:, within]
+    grid = points[:, within, None]
+    if lanes > 1:
+        # At right angles in the specimen, which with oblong pixels is not so on the screen.
+        across = np.gradient(points * steps, axis=1)[::-1] * [[1], [-1]] / steps
+        across /= np.linalg.norm(across, axis=0).clip(1e-12)
+        grid = grid + across[:, within, None] * (np.arange(lanes) - (lanes - 1) / 2)
     values = ndimage.map_coordinates(plane, grid, output=float, order=1, mode="nearest").mean(axis=1)
     low, high = (grid.min(axis=(1, 2)) - 5).clip(0).astype(int), (grid.max(axis=(1, 2)) + 6).astype(int)
     return Profile(positions[within], values, _noise(plane[tuple(map(slice, low, high))]) / np.sqrt(lanes))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from vivoseg.core.blocks import even_ranges, parallel_map, stored, stored_if_small
-from vivoseg.core.lazy import Computed, Volume, working_bytes
+from vivoseg.core.lazy import Filled, Volume, working_bytes
 from vivoseg.core.resources import limits
 from vivoseg.engines.smoothing import blurred
 from vivoseg.kernels.cells import above_field, cell_sums, interpolation, lower_envelope, smoothed_cells
@@ -232,17 +232,16 @@ class Survey:
             interpolation, smooth.shape, field.shape, self._steps * self._cell
         )
 
-        def read(start: int, stop: int) -> np.ndarray:
-            planes, out = smooth[start:stop], np.empty((stop - start, *smooth.shape[1:]), bool)
+        def fill(start: int, stop: int, out: np.ndarray) -> None:
+            planes = smooth[start:stop]
 
             def compare(z: int) -> None:
                 layer = field[upper[z]] + weights[z] * (field[lower[z]] - field[upper[z]])
                 above_field(planes[z - start], layer, rows, columns, out[z - start])
 
             parallel_map(compare, range(start, stop))
-            return out
 
-        return Computed(smooth.shape, bool, read, working_bytes(smooth))
+        return Filled(smooth.shape, bool, fill, working_bytes(smooth))
 
 
 def _background_peak(heights: np.ndarray) -> tuple[float, float]:

@@ -6,19 +6,19 @@ have gaps. It is a lumen if walls, rather than open tissue or the border, make u
 
 import numpy as np
 
-from vivoseg.core.blocks import map_slabs, slab_ranges, stored
+from vivoseg.core.blocks import map_slabs, parallel_map, slab_ranges, stored
 from vivoseg.core.lazy import Computed, Volume, mapped
 from vivoseg.core.resources import limited, limits
 from vivoseg.core.scratch import allocate
 from vivoseg.engines.components import Components
 from vivoseg.engines.native import NativeEngine
 from vivoseg.kernels.bit_rows import packed, unpacked
-from vivoseg.kernels.enclosure import enclosed
+from vivoseg.kernels.enclosure import enclosed, open_axes, ray_axes
 
 _OPEN_AXES_3D, _OPEN_AXES_2D = 3, 1
 _MOSTLY_WALLED, _WELL_WALLED = 0.62, 0.75
 _SEAL = (1, 2, 2)
-_COARSER, _MOST_SLICES = 4, 48
+_COARSER, _MOST_SLICES, _MOST_THREADS = 4, 48, 3
 
 
 def lumens(walls: Volume, reach: np.ndarray, radius: float) -> Volume:
@@ -38,13 +38,13 @@ def _wide_cores(walls: Volume, reach: np.ndarray) -> Volume | None:
     if shape.min() < 4:
         return None
 
+    def pooled_layer(z: int) -> np.ndarray:
+        planes = walls[z * down : (z + 1) * down][:, : shape[1] * high, : shape[2] * wide]
+        rows = planes.any(axis=0).reshape(shape[1], high, -1).any(axis=1)
+        return np.any([rows[:, x::wide] for x in range(wide)], axis=0)
+
     def pooled(start: int, stop: int) -> np.ndarray:
-        cells = np.empty((stop - start, *shape[1:]), bool)
-        for z in range(start, stop):
-            planes = walls[z * down : (z + 1) * down][:, : shape[1] * high, : shape[2] * wide]
-            rows = planes.any(axis=0).reshape(shape[1], high, -1).any(axis=1)
-            cells[z - start] = np.any([rows[:, x::wide] for x in range(wide)], axis=0)
-        return cells
+        return np.stack(parallel_map(pooled_layer, range(start, stop)))
 
     coarse = stored(Computed(shape.tolist(), bool, pooled), "Finding lumens")
     pockets, walled, share = _pockets(_walled_in(coarse, _COARSER * reach / cell, _OPEN_AXES_3D), coarse)
@@ -136,7 +136,7 @@ def _lumens_in_plane(
     return pinholes | (networks & (jutting.sum() < 0.15 * walls_beside(inside).sum()))
 
 
-def _walled_in(walls: Volume, voxels: np.ndarray, open_axes: int) -> Volume:
+def _walled_in(walls: Volume, voxels: np.ndarray, most_open: int) -> Volume:
     depth, height, width = walls.shape
     z, y, x = np.ceil(voxels).astype(int).tolist()
     reach = min(z, _MOST_SLICES), y, x
@@ -150,7 +150,10 @@ def _walled_in(walls: Volume, voxels: np.ndarray, open_axes: int) -> Volume:
     def cast(start: int, stop: int) -> np.ndarray:
         low, high = max(start - reach[0], 0), min(stop + reach[0], depth)
         planes = slice(start - low, stop - low)
-        return enclosed(bits[low:high].view(np.uint64), width, reach, open_axes, planes).view(np.uint8)
+        words, threads = bits[low:high].view(np.uint64), min(limits().threads, _MOST_THREADS)
+        shares = [ray_axes(reach)[first::threads] for first in range(threads)]
+        tallies = parallel_map(lambda axes: open_axes(words, width, reach, most_open, planes, axes), shares)
+        return enclosed(tallies, words[planes]).view(np.uint8)
 
     halo_bytes = 2 * min(2 * reach[0], depth) * (bits.nbytes // depth)
     # The rays keep more copies of a slab than other steps do.

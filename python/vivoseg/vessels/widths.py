@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from vivoseg.core.blocks import parallel_map
 from vivoseg.steps.distance import distance_to
 
 
 def depths(marked: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     """Within each plane, how far each marked sample lies from the outline. `spacing` is YX."""
-    found = np.concatenate([distance_to(~plane[None], (1, *spacing)) for plane in marked])
+    found = np.concatenate(parallel_map(lambda plane: distance_to(~plane[None], (1, *spacing)), marked))
     return np.where(marked & np.isfinite(found), found - spacing.min() / 2, 0)
 
 

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -20,8 +20,11 @@ from vivoseg.learning.deep.model import Card, Model
 from vivoseg.learning.deep.recipe import Recipe
 from vivoseg.learning.deep.resampling import resized
 
+if TYPE_CHECKING:
+    from vivoseg.learning.deep.unet import UNet
+
 _HELD_OUT = 0.1
-_VALIDATION_BATCHES, _SCALING_BATCHES = 8, 12
+_VALIDATION_BATCHES, _SCALING_BATCHES = 8, 6
 _STEPS_IN_AN_EPOCH = (4, 250)
 
 
@@ -108,10 +111,11 @@ def train_folds(
         graphs.append(exported(network, card))
         weights = weights or {name: value.numpy().copy() for name, value in network.state_dict().items()}
         history += [{"fold": fold} | row for row in fitting.history]
-        if card.network["name"] == "unet" and not card.fixed_tile:
-            random = np.random.default_rng(recipe.seed)
-            batches = [patches.batch(size, random)[0].numpy() for _ in range(min(steps, _SCALING_BATCHES))]
-            made = with_eight_bit_copy(Model(card, (graphs[-1],)), batches)
+        if recipe.eight_bit and card.network["name"] == "unet" and not card.fixed_tile:
+            examples, _ = patches.batch(
+                size * min(steps, _SCALING_BATCHES), np.random.default_rng(recipe.seed)
+            )
+            made = with_eight_bit_copy(Model(card, (graphs[-1],)), cast("UNet", network), examples.numpy())
             card, copies = made.card, copies | made.eight_bit
         own_model = Model(card, (graphs[-1],), eight_bit=copies)
         scores += [{"fold": fold} | _scored(own_model, case) for case in unseen]

@@ -68,6 +68,7 @@ class Model:
     """For some graphs a quicker copy, which holds inputs up to `card.data["brightest"]`."""
 
     def save(self, path: Path) -> None:
+        """Uncompressed, since compressing weights takes long and saves less than a tenth."""
         card = {"format": FORMAT, "format_version": FORMAT_VERSION} | asdict(self.card)
         np.savez(weights := BytesIO(), **self.weights)  # type: ignore[arg-type]
         parts = {"card.json": json.dumps(card, indent=2).encode(), "weights.npz": weights.getvalue()}
@@ -77,7 +78,7 @@ class Model:
                 parts[f"network{number}.onnx{_EIGHT_BIT}"] = self.eight_bit[graph]
         with zipfile.ZipFile(path, "w") as archive:
             for name, content in parts.items():
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+                archive.writestr(zipfile.ZipInfo(name), content)
 
 
 def load_model(path: Path) -> Model:

@@ -22,4 +22,6 @@ class Recipe:
     batch_voxels: int = 8 * 96**2
     oriented: bool | None = None
     """Whether the structures have a fixed orientation. None decides from the masks."""
+    eight_bit: bool = True
+    """Whether the default network also gets a quicker copy."""
     seed: int = 0

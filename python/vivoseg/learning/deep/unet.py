@@ -113,6 +113,9 @@ class UNet(nn.Module):
             skips.append(features := stage(features))
         features = self.dropout(self.bridge(features))
         for level in reversed(range(len(self.up))):
-            from_below = enlarged(self.narrow[level](features), self.strides[level])
+            from_below = self.enlarged(self.narrow[level](features), self.strides[level])
             features = self.up[level](torch.cat([skips[level], from_below], 1))
         return self.head(features)
+
+    def enlarged(self, features: Tensor, stride: Sequence[int]) -> Tensor:
+        return enlarged(features, stride)

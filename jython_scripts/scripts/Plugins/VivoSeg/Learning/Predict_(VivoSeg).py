@@ -8,7 +8,7 @@ vivoseg_fiji.call("commands", "operation", r"""{"label": "Predict (VivoSeg)", "o
 {"key": "model", "kind": "file", "label": "Trained model", "many": true, "required": true, "help": "A model from train, a BioImage.IO package with ONNX weights, or vessels for the one that comes with VivoSeg. Several are averaged as an ensemble."},
 {"key": "mirror", "kind": "bool", "label": "Average over mirror images", "default": "false", "help": "Also predict the three mirror images, and average. Four times as slow, and only for structures that have no fixed orientation."},
 {"key": "probabilities", "kind": "bool", "label": "Also give probabilities", "default": "false", "help": "Also give each class's probability, as a channel each."},
-{"key": "exact", "kind": "bool", "label": "Full precision", "default": "false", "advanced": true, "help": "Never use the model's 8-bit copy, which is about twice as fast and moves an edge here and there."},
+{"key": "exact", "kind": "bool", "label": "Full precision", "default": "false", "advanced": true, "help": "Never use the model's 8-bit copy, which is two to four times as fast and moves an edge here and there."},
 {"key": "channel", "kind": "int", "label": "Channel", "help": "The channel to use, counted from 1. Needed if there are several and the model takes one. (At least 1.)", "follows_channel": true},
 {"key": "params", "kind": "file", "label": "Settings from a run", "advanced": true, "help": "A _run.json file, or the file from Tune. It fills in the options that are left at their defaults."},
 {"key": "show_figures", "kind": "bool", "label": "Show pictures and plots", "default": "true", "advanced": true, "help": "Leaving them out saves time in a long macro."},
