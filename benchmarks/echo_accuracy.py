@@ -1,12 +1,14 @@
 """The accuracy of ejection-fraction, on simulated hearts and on the videos in VIVOSEG_TEST_DATA.
 
 python benchmarks/echo_accuracy.py exact drift tracking zebrafish
-python benchmarks/echo_accuracy.py camus --model camus.vivoseg     trains it first if it does not exist
+python benchmarks/echo_accuracy.py camus --model camus.vivoseg     first trains camus1 and camus2, side by side
 python benchmarks/echo_accuracy.py baselines
 """
 
 import argparse
 import os
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -98,16 +100,25 @@ def patients(split: str) -> list[tuple[pd.Series, vivoseg.Image, vivoseg.Image]]
     return found
 
 
-def camus(options: argparse.Namespace) -> None:
-    if not options.model.exists():
+def train_on_one_core(path: Path, seed: int, minutes: float) -> None:
+    if not path.exists():
         _, videos, masks = zip(*patients("train"), strict=True)
-        vivoseg.train(videos, masks=masks, minutes=options.minutes).model.save(options.model)
-    header("Long axis", "Against", "Measured", "Dice", "Mean error", "Largest", "Bias", "Relative error (%)")
-    for axis in ("base-to-apex", "longest-chord"):
+        with vivoseg.limited(threads=1):
+            training = vivoseg.train(videos, masks=masks, minutes=minutes, seed=seed)
+        training.model.save(path)
+        training.history.to_csv(path.with_suffix(".csv"))
+
+
+def camus(options: argparse.Namespace) -> None:
+    paths = [options.model.with_stem(f"{options.model.stem}{seed}") for seed in (1, 2)]
+    with ProcessPoolExecutor(len(paths), get_context("spawn")) as pool:
+        list(pool.map(train_on_one_core, paths, (1, 2), [options.minutes] * 2))
+    header("Models", "Against", "Measured", "Dice", "Mean error", "Largest", "Bias", "Relative error (%)")
+    for name, models in {"Seed 1": paths[:1], "Seed 2": paths[1:], "Both": paths}.items():
         rows = []
         for case, video, truth in patients("valid"):
-            found = vivoseg.ejection_fraction(video, model=options.model, long_axis=axis)
-            expert = vivoseg.ejection_fraction(video, masks=truth, long_axis=axis).summary["ef_percent"]
+            found = vivoseg.ejection_fraction(video, model=models)
+            expert = vivoseg.ejection_fraction(video, masks=truth).summary["ef_percent"]
             overlap = np.mean(
                 [dice(*both) for both in zip(np.asarray(found.mask), np.asarray(truth), strict=True)]
             )
@@ -121,7 +132,7 @@ def camus(options: argparse.Namespace) -> None:
                 error.mean(),
                 100 * (error / table[against]).abs().mean(),
             )
-            row(axis, against, f"{error.count()} of {len(table)}", f"{table['dice'].mean():.4f}", *sizes)
+            row(name, against, f"{error.count()} of {len(table)}", f"{table['dice'].mean():.4f}", *sizes)
 
 
 def baselines(options: argparse.Namespace) -> None:
@@ -142,7 +153,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--model", type=Path, default=Path("camus.vivoseg"))
-    parser.add_argument("--minutes", type=float, default=28)
+    parser.add_argument("--minutes", type=float, default=25)
     parser.add_argument("--patients", type=int, default=50, help="How many the baselines are run on.")
     given = parser.parse_args()
     for name in given.parts:

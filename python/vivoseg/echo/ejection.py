@@ -1,5 +1,6 @@
 """Ejection fraction from a heart video, beat by beat."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -33,7 +34,7 @@ def ejection_fraction(
     image: Image,
     *,
     outline: Annotated[Rois | None, Option("Outline on one frame")] = None,
-    model: Annotated[Path | None, Option("Or a trained model")] = None,
+    model: Annotated[Sequence[Path] | None, Option("Or a trained model")] = None,
     masks: Annotated[Mask | None, Option("Or masks or ROIs", as_given=True)] = None,
     fps: Annotated[float | None, Option("Frames per second, as recorded", positive=True)] = None,
     long_axis: Annotated[Literal["base-to-apex", "longest-chord"], ADVANCED] = "base-to-apex",
@@ -53,7 +54,7 @@ def ejection_fraction(
     outline
         One ROI around the ventricle, best at end-diastole. It is tracked through the video.
     model
-        A model from `train`.
+        A model from `train`. Several from the same frames, with other seeds, are averaged.
     masks
         Masks or ROIs of the ventricle, for every frame or only for end-diastole and end-systole.
     fps
@@ -87,7 +88,7 @@ def ejection_fraction(
         # Fiji sends whatever is selected, such as the ROI that was last corrected.
         notes.append(f"The outline was not used, since {'a model was' if model else 'masks were'} given.")
     if model:
-        found = network.segment(grey.like(without_text(grey.volume)), load_model(model), label)
+        found = network.segment(grey.like(without_text(grey.volume)), [*map(load_model, model)], label)
     elif masks is not None:
         found = sources.from_masks(grey, masks)
     elif outline:

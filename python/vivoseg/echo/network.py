@@ -1,5 +1,6 @@
 """The ventricle in every frame, from a trained network. Outlines are traced on the network's own grid."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,13 +22,30 @@ _FRAMES_AT_ONCE = 16
 _SAME_AREA = 0.015
 
 
-def segment(video: Image, model: Model, label: int | None) -> list[Found]:
+def segment(video: Image, models: Sequence[Model], label: int | None) -> list[Found]:
     """A small heart is looked at in a window, if sample frames show that this changes nothing."""
+    model = _ensemble(models)
     network, count = _Network(video, model, label), video.size_of("T")
     window = network.whole
     if count > 4 * _PROBES and not model.card.fixed_tile:
         window = network.window_for(some_frames(count, _PROBES))
     return network.outlines(list(range(count)), window)
+
+
+def _ensemble(models: Sequence[Model]) -> Model:
+    first, *others = models
+    for other in others:
+        if replace(other.card, data={}, scores={}) != replace(first.card, data={}, scores={}):
+            raise InputError(
+                f"{first.name} and {other.name} cannot be averaged: train both on the same frames."
+            )
+    brightest = min(each.card.data.get("brightest", np.inf) for each in models)
+    return replace(
+        first,
+        card=replace(first.card, data=first.card.data | {"brightest": brightest}),
+        graphs=tuple(graph for each in models for graph in each.graphs),
+        eight_bit={graph: copy for each in models for graph, copy in each.eight_bit.items()},
+    )
 
 
 class _Network:

@@ -89,7 +89,7 @@ def train(
         Train for this many passes over the data. Unlike `minutes`, this repeats exactly.
     patience
         Stop after this many epochs without a better validation score. Default: half the run so far,
-        and at least 40.
+        and at least 40, after which the learning rate is brought down early.
     dimensions
         2 learns slice by slice. Default: 3 for fully labelled stacks with thin slices.
     patch

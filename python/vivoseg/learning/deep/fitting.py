@@ -22,7 +22,7 @@ from vivoseg.learning.deep.patches import Batch
 from vivoseg.learning.deep.recipe import Recipe
 from vivoseg.learning.deep.unet import Supervised
 
-_WARM_UP = 0.04
+_WARM_UP, _COOLING = 0.04, 0.3
 _SECONDS_BETWEEN_CHECKPOINTS = 10
 
 
@@ -88,12 +88,18 @@ class Fitting:
 
         def share_done(epochs: float) -> float:
             by_time = (time.monotonic() - started) / (60 * (self._recipe.minutes or math.inf))
-            return max(by_time, epochs / (self._recipe.epochs or math.inf))
+            share = max(by_time, epochs / (self._recipe.epochs or math.inf))
+            if stall := self._best.get("stall"):
+                # The learning rate still comes down, only sooner: that is when a network gains most.
+                return max(share, stall[1] + (1 - stall[1]) * (epochs / stall[0] - 1) / _COOLING)
+            return share
 
-        while not self.history or (
-            share_done(len(self.history)) < 1 and not self._stalled(validation, steps)
-        ):
+        while not self.history or share_done(len(self.history)) < 1:
             epoch = len(self.history)
+            if "stall" not in self._best and self._stalled(validation, steps):
+                if self._recipe.patience or self._recipe.step_decay:
+                    break
+                self._best["stall"] = [epoch, share_done(epoch)]
             losses: list[float] = []
             random = np.random.default_rng([self._recipe.seed, epoch])
             torch.manual_seed(int(random.integers(2**31)))

@@ -16,6 +16,8 @@ Batch = tuple[torch.Tensor, torch.Tensor]
 
 _ON_FOREGROUND = 1 / 3
 _FOREGROUND_POINTS = 2000
+# A standard view allows few turns and no mirroring, so bending and shadows supply the variety.
+_BEND, _SHADOWS = 0.025, 0.25
 
 
 class Patches:
@@ -72,12 +74,18 @@ class Patches:
         places = self._grid @ torch.tensor(turn.T, dtype=torch.float32) + torch.tensor(
             centre - low + 0.5, dtype=torch.float32
         )
+        if augment and self._oriented:
+            places += _smooth_field(len(shape), 4, self._card.patch, random).movedim(0, -1) * (
+                _BEND * patch.min()
+            )
         places = places / torch.tensor((high - low) / 2, dtype=torch.float32) - 1
         taken = functional.grid_sample(both[None], places.flip(-1)[None], align_corners=False)[0]
         grey, target = (
             taken[: len(channels)],
             torch.where(taken[-1:] > 0.98, taken[len(channels) : -1], IGNORED),
         )
+        if augment and self._oriented:
+            grey = grey * (_SHADOWS * _smooth_field(1, 5, self._card.patch, random)).exp()
         return (self._relit(grey, random) if augment else grey), target
 
     def _transform(self, random: np.random.Generator) -> np.ndarray:
@@ -106,3 +114,10 @@ class Patches:
                 strength * random.uniform(0, 0.05)
             )
         return grey
+
+
+def _smooth_field(count: int, nodes: int, shape: Sequence[int], random: np.random.Generator) -> torch.Tensor:
+    """`count` fields between standard normal values on a coarse grid."""
+    values = torch.from_numpy(random.standard_normal((1, count, *[nodes] * len(shape)), np.float32))
+    mode = "bilinear" if len(shape) == 2 else "trilinear"
+    return functional.interpolate(values, list(shape), mode=mode, align_corners=True)[0]
