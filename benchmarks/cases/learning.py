@@ -119,7 +119,7 @@ def predict(order: Order) -> Call:
 @case("predict", EVEN, "3D")
 def predict_in_3d(order: Order) -> Call:
     """The same peer."""
-    return _predicting(order, order.shape((47, 59, 67), (16, 48, 48)), _model(order, (48, 64, 64), epochs=1))
+    return _predicting(order, order.shape((47, 59, 67), (16, 48, 48)), _model(order, (48, 64, 64), epochs=20))
 
 
 def _examples(order: Order, usual: tuple[int, int]) -> tuple[list[Any], list[Any], dict[str, Any]]:

@@ -101,3 +101,8 @@ def test_points_in_pixels_or_units(content, saved):
     assert (roi.outlines[0].tolist(), roi.slice) == ([[4, 6]], 2)
     with pytest.raises(InputError, match="x_px or x_um"):
         read_points(saved("x,y\n1.5,2.5\n"), image)
+
+
+def test_full_width_digits_are_numbers(tmp_path):
+    (path := tmp_path / "fish.csv").write_text("name,age\n魚１,１２．５\nfish2,3\n", encoding="utf-8")
+    assert read_table(path).to_dict("list") == {"name": ["魚１", "fish2"], "age": [12.5, 3]}

@@ -29,7 +29,10 @@ class Figure:
         drawn = self.draw()
         kind = None if isinstance(target, str | Path) else "png"
         if hasattr(drawn, "savefig"):
-            drawn.savefig(target, format=kind, dpi=130, bbox_inches="tight")
+            # Cropping draws it twice, and a figure that lays itself out fills its canvas anyway.
+            drawn.savefig(
+                target, format=kind, dpi=130, bbox_inches=None if drawn.get_layout_engine() else "tight"
+            )
         else:
             drawn.save(target, format=kind, compress_level=1)
 

@@ -6,6 +6,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage
 
+from vivoseg.steps.extrema import turning_points
+
 _LEAST_SWING = 0.3
 """A beat changes the volume by at least this share of the curve's range."""
 _LEAST_EJECTION = 0.05
@@ -31,21 +33,6 @@ class Rhythm:
     reason: str | None = None
     """Why there are no beats."""
     notes: list[str] = field(default_factory=list)
-
-
-def turning_points(curve: np.ndarray, swing: float) -> list[int]:
-    """Alternating maxima and minima that differ by more than `swing`."""
-    values, points = curve.tolist(), []
-    high = low = direction = 0
-    for index, value in enumerate(values):
-        high, low = index if value > values[high] else high, index if value < values[low] else low
-        if direction >= 0 and value < values[high] - swing:
-            points.append(high)
-            direction, low = -1, index
-        elif direction <= 0 and value > values[low] + swing:
-            points.append(low)
-            direction, high = 1, index
-    return [*points, high if direction > 0 else low] if points else []
 
 
 def range_of(curve: np.ndarray) -> float:

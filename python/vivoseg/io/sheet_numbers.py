@@ -18,6 +18,8 @@ def _spelling(mark: str, thousands: str) -> re.Pattern[str]:
 
 
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+_PLAIN_COLUMN = re.compile(r"(?:-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:e[-+]\d++)?(?=\n|\Z)|\n)*+", re.A)
+_SURE_POINT = re.compile(r"\.(\d\d?|\d{4,})\b")
 
 
 def looks_numeric(cell: Any) -> bool:
@@ -26,15 +28,21 @@ def looks_numeric(cell: Any) -> bool:
 
 def typed_columns(columns: dict[str, list[Any]], delimiter: str) -> dict[str, list[Any]]:
     """Numbers where a whole column holds them, and None for what is missing."""
+    plain = {name: text for name, cells in columns.items() if (text := _as_programs_write(cells))}
     texts = {
         name: {cell for cell in cells if isinstance(cell, str) and cell.casefold() not in _MISSING}
         for name, cells in columns.items()
+        if name not in plain
     }
     possible = {name: {cell: _marks(cell) for cell in cells} for name, cells in texts.items()}
     numeric = {name: marks for name, marks in possible.items() if all(marks.values())}
     in_table = _certain(mark for marks in numeric.values() for mark in marks.values())
+    in_table |= {"." for text in plain.values() if "." in text}
     typed: dict[str, list[Any]] = {}
     for name, cells in columns.items():
+        if name in plain:
+            typed[name] = [(float if "." in c or "e" in c else int)(c) if c else None for c in cells]
+            continue
         if name not in numeric or all(isinstance(c, str) and c not in texts[name] for c in cells):
             typed[name] = [None if cell == "" else str(cell) for cell in cells]
             continue
@@ -45,6 +53,16 @@ def typed_columns(columns: dict[str, list[Any]], delimiter: str) -> dict[str, li
         }
         typed[name] = [numbers.get(cell) if isinstance(cell, str) else cell for cell in cells]
     return typed
+
+
+def _as_programs_write(cells: list[Any]) -> str | None:
+    """The column as one text, if it has only plain numbers whose points cannot separate thousands.
+
+    One match over that text is far quicker than one for each cell.
+    """
+    text = "\n".join(map(str, cells))
+    plain = set(map(type, cells)) == {str} and text.count("\n") < len(cells) and _PLAIN_COLUMN.fullmatch(text)
+    return text if plain and text.strip() and ("." not in text or _SURE_POINT.search(text)) else None
 
 
 def _marks(text: str) -> str:

@@ -22,6 +22,8 @@ from vivoseg.io.tables import FORMULA_STARTS
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls")
 _DELIMITERS = "\t;,|"
 _ROWS_SAMPLED = 200
+# Digits, signs and marks as an East Asian keyboard types them.
+_FULL_WIDTH = {0xFEE0 + ord(sign): sign for sign in "+,-.0123456789"}
 _UNIT = re.compile(r"[(\[]\D*\d?[)\]]|[-–%]|[nuµμmc]?m\^?[23²³]?|[mk]?g|m?s|dpf|hpf|days|weeks|px|fps|Hz")
 _TOTALS = re.compile("(grand_)?total|sum|mean|average|median|sd|sem|stdev|std_dev")
 
@@ -135,7 +137,8 @@ def _clean(cell: Any) -> Any:
 
 
 def _normal_text(text: str) -> str:
-    return unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", text).replace("\xa0", " ")).strip()
+    text = unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", text).replace("\xa0", " ")).strip()
+    return narrow if looks_numeric(narrow := text.translate(_FULL_WIDTH)) else text
 
 
 def _filled(row: list[Any]) -> int:

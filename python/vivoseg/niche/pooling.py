@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from vivoseg.core.errors import InputError
 from vivoseg.core.progress import tracked
@@ -100,7 +99,9 @@ def compare_with_random(
 
 def _mean_ranks(distances: np.ndarray) -> np.ndarray:
     """For the real cells, then each random set: 0 if all are the nearest of their copies, 1 the farthest."""
-    return (rankdata(distances, axis=1) - 1).mean(axis=0, dtype=float) / (distances.shape[1] - 1)
+    return (pd.DataFrame(distances).rank(axis=1).to_numpy() - 1).mean(axis=0, dtype=float) / (
+        distances.shape[1] - 1
+    )
 
 
 def _comparison(distances: np.ndarray, ranks: np.ndarray | None, suffix: str) -> dict[str, float]:

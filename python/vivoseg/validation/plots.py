@@ -6,13 +6,18 @@ from typing import Any
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 
 
-def panels(count: int, most_columns: int, size: tuple[float, float] = (3.6, 3.0)) -> tuple[Any, list[Any]]:
-    """A figure and its axes, in rows."""
+def panels(
+    count: int, most_columns: int, size: tuple[float, float] = (3.6, 3.0), alike: bool = False
+) -> tuple[Any, list[Any]]:
+    """A figure and its axes, in rows. Many `alike` panels get fixed margins, which are far quicker."""
     from matplotlib.figure import Figure
 
     columns = min(count, most_columns)
     rows = -(-count // columns)
-    figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
+    width, height = size[0] * columns, size[1] * rows
+    figure = Figure((width, height), layout=None if alike else "constrained")
+    if alike:
+        figure.subplots_adjust(0.8 / width, 0.55 / height, 1 - 0.15 / width, 1 - 0.35 / height, 0.33, 0.45)
     all_axes = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
     for axes in all_axes:
         axes.spines[["top", "right"]].set_visible(False)

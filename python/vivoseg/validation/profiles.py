@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from vivoseg.core.roi import Roi
+from vivoseg.steps.extrema import turning_points
 
 SAMPLES_PER_PIXEL = 4
 # The dimmer wall of a lopsided vessel must reach this share of the brighter one.
@@ -84,7 +85,8 @@ def full_width(profile: Profile) -> Width | None:
     right = _first_edge(profile.positions[::-1], values[::-1], noise, least)
     if not left or not right or left.position >= right.position:
         return None
-    return Width(left, right, max(len(signal.find_peaks(values, prominence=least)[0]), 1))
+    turns = values[turning_points(values, least)]
+    return Width(left, right, max(int(np.count_nonzero(turns[1:-1] > turns[2:])), 1))
 
 
 def _first_edge(positions: np.ndarray, values: np.ndarray, noise: float, least: float) -> Edge | None:

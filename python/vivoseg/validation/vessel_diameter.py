@@ -131,7 +131,7 @@ def _crossings(image: Image, lines: list[Roi], dark: bool) -> Iterator[_Crossing
 
 
 def _draw(crossings: list[_Crossing], unit: str) -> Any:
-    figure, all_axes = panels(len(crossings), 4)
+    figure, all_axes = panels(len(crossings), 4, alike=True)
     for axes, (place, profile, width) in zip(all_axes, crossings, strict=True):
         axes.plot(profile.positions, profile.values, color=COLOURS[0])
         if width:

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vivoseg.core.blocks import map_slabs
+from vivoseg.core.blocks import even_ranges, map_slabs, parallel_map
 from vivoseg.core.image import Image
-from vivoseg.core.lazy import Computed, Volume
+from vivoseg.core.lazy import Computed, Filled, Volume
+from vivoseg.core.resources import limits
 from vivoseg.kernels.bit_grid import BitGrid
 from vivoseg.kernels.nearest_ball import paint_radii
 from vivoseg.steps.network import Network
@@ -67,10 +68,18 @@ def diameter_map(mask: Image, grid: BitGrid, network: Network, region: Volume | 
 
         return KDTree(network.points, balanced_tree=False)
 
-    def read(start: int, stop: int) -> np.ndarray:
+    # Balls a quarter of their radius apart cover a vessel as well as all of them do.
+    apart = np.maximum(network.radii / (4 * min(spacing[1:])), 1).astype(int)
+    used = np.arange(len(apart)) % apart == 0
+
+    def fill(start: int, stop: int, out: np.ndarray) -> None:
+        parts = even_ranges(stop - start, -(-(stop - start) // limits().threads))
+        parallel_map(lambda part: paint(start + part[0], start + part[1], out[slice(*part)]), parts)
+
+    def paint(start: int, stop: int, out: np.ndarray) -> None:
         marked = grid.read(start, stop) if region is None else grid.read(start, stop) & region[start:stop]
         heights = network.points[:, 0]
-        near = (heights + reaches >= start * spacing[0]) & (heights - reaches <= stop * spacing[0])
+        near = used & (heights + reaches >= start * spacing[0]) & (heights - reaches <= stop * spacing[0])
         centres = network.points[near] - (start * spacing[0], 0, 0)
         radii = paint_radii(marked, spacing, centres, network.radii[near], reaches[near])
         strays = np.flatnonzero(marked & (radii == 0))
@@ -78,10 +87,9 @@ def diameter_map(mask: Image, grid: BitGrid, network: Network, region: Volume | 
             voxels = np.column_stack(np.unravel_index(strays, marked.shape)) + np.array((start, 0, 0))
             distances, nearest = tree().query(voxels * spacing)
             radii.ravel()[strays] = network.radii[nearest] * (distances < _STRAY_REACH * reaches[nearest])
-        radii *= 2
-        return radii
+        np.multiply(radii, 2, out=out)
 
-    return mask.like(Computed(grid.shape, np.float32, read))
+    return mask.like(Filled(grid.shape, np.float32, fill))
 
 
 def overlay(mask: Image, network: Network, partitions: list[Partition]) -> "Figure":
