@@ -55,6 +55,7 @@ def simulated(method: str) -> None:
         "CNR 4": {"cnr": 4},
         "CNR 2": {"cnr": 2},
         "Fading and uneven light": {"fading": 0.7, "uneven_light": 0.5},
+        "Twice the blur": {"blur": (2, 1, 1)},
         "Skin and specks": {"skin": 1, "specks": 60},
     }
     header("Vessels", "Condition", "Lowest Dice", "Worst volume error", "Worst diameter error")

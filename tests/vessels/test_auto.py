@@ -25,10 +25,11 @@ def volume(image):
         {},
         {"cnr": 2},
         {"fading": 0.7, "uneven_light": 0.5},
+        {"blur": (1.5, 0.75, 0.75)},
         {"skin": 1, "specks": 40},
         {"shape": (400, 400), "spacing": (1, 1)},
     ],
-    ids=["plain", "noisy", "fading", "skin", "2d"],
+    ids=["plain", "noisy", "fading", "blurred", "skin", "2d"],
 )
 def test_networks_come_out_at_their_true_size(profile, options):
     made = phantom(profile=profile, **options)

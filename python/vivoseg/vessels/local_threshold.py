@@ -29,6 +29,7 @@ _USUAL_WINDOW, _WIDEST_WINDOW = 132, 520
 _WINDOW_IN_RADII = 2.8
 _ROUNDS = 3
 _HALFWAY = 0.48
+_GAIN_OF_SHARP_EDGES = 1.4
 _FAINTEST_OF_TYPICAL, _FAINTEST_OF_NOISE = 0.2, 3
 # Out-of-focus vessels are dim, so slices are judged more apart than distance alone would have it.
 _FLATTER = np.array([0.4, 1, 1])
@@ -213,13 +214,11 @@ class Survey:
         if min(crest.sum(), flank.sum()) < 30 or smooth[flank].std() < 0.01:
             return levels.share
         gain, offset = np.polyfit(smooth[flank].astype(float), raw[flank], 1)
-        return float(
-            np.clip(
-                (share * levels.evenness**1.7 * raw[crest].mean() - offset) / max(gain, 0.1),
-                levels.share,
-                1.1,
-            )
-        )
+        level = (share * levels.evenness**1.7 * raw[crest].mean() - offset) / max(gain, 0.1)
+        if len(self._samples) > 1:
+            # Where smoothing hardly flattens the edges, the optics have already, and have dimmed the crests.
+            level += 0.6 * np.clip(_GAIN_OF_SHARP_EDGES - gain, 0, 0.25) * levels.evenness**4
+        return float(np.clip(level, levels.share, 1.1))
 
     @functools.cached_property
     def _smooth(self) -> Volume:
