@@ -59,10 +59,11 @@ def segment_automatically(image: Image, volume: Volume, given: Choices) -> tuple
     del walls, inside
 
     # Smoothing has widened the vessels, so their rim is judged again at a higher level.
-    z, y, x = np.maximum(np.round(1.5 * survey.smoothing * per_pixel), per_pixel > 0).astype(int).tolist()
-    near_edge = stored(
-        NativeEngine().dilate(mapped(np.logical_not, bool, filled), (z, y, x)), "Finding edges"
-    )
+    def rim(pixels: float) -> Volume:
+        z, y, x = np.maximum(np.round(pixels * per_pixel), per_pixel > 0).astype(int).tolist()
+        return stored(NativeEngine().dilate(mapped(np.logical_not, bool, filled), (z, y, x)), "Finding edges")
+
+    near_edge = rim(1.5 * survey.smoothing)
     level = given.edge_level
     if level is None:
         hollow = min(lumen_voxels / max(count_foreground(filled), 1) / _LUMEN_SHARE_OF_HOLLOW, 1)
@@ -70,6 +71,9 @@ def segment_automatically(image: Image, volume: Volume, given: Choices) -> tuple
         # Smoothing beyond the least dims thin vessels, which would then be given too low a level.
         solid += 0.15 * max(1 - LEAST_SMOOTHING / survey.smoothing, 0)
         level = survey.edge_level(levels, filled, near_edge, solid + hollow * (_EDGE_OF_WALL - solid))
+    if level > 1 and image.dimensions == 3:
+        # A blurred wall's edge lies near its crest, which is further in.
+        near_edge = rim(1.5 * survey.smoothing + 1)
     bright = survey.above(levels.background + np.float32(level) * levels.vessels)
     # Sheets go first, since the higher level would tear them into what looks like tubes.
     if image.dimensions == 3:
