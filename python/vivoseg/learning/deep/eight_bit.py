@@ -59,6 +59,7 @@ def _quantised(graph: bytes, patches: np.ndarray) -> bytes:
 
 def _masks(graph: bytes, patches: np.ndarray) -> np.ndarray:
     """A flat mask for each class."""
-    runs = [session(graph, limits().threads).run(None, {"image": patch[None]})[0][0] for patch in patches]
+    running = session(graph, limits().threads, cpu_only=True)
+    runs = [running.run(None, {"image": patch[None]})[0][0] for patch in patches]
     logits = np.hstack([each.reshape(len(each), -1) for each in runs])
     return (logits > 0) & (logits == logits.max(axis=0))

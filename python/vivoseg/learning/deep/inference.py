@@ -24,29 +24,37 @@ from vivoseg.learning.deep.resampling import context_planes, normalised, resized
 from vivoseg.steps.intensities import grey_volume
 
 _LARGEST_TILE = {2: (1, 512, 512), 3: (96, 160, 160)}
-_PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")
+# CUDA's defaults round to 10 bits, and try every way to convolve for each new size of tile.
+_CUDA = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
+_GPUS = {"CUDAExecutionProvider": _CUDA, "DmlExecutionProvider": {}}
 _FEW_SPECKS = 1e-4
 _loading = threading.Lock()
 
 Tile = tuple[slice, np.ndarray]
 
 
-def _providers() -> list[str]:
+@functools.cache
+def _gpus() -> list[tuple[str, dict[str, str]]]:
     import onnxruntime
 
-    return [name for name in _PROVIDERS if name in onnxruntime.get_available_providers()]
+    found = [each for each in _GPUS.items() if each[0] in onnxruntime.get_available_providers()]
+    if found:
+        # CUDA's libraries are not on the loader's path where pip installed them.
+        onnxruntime.preload_dlls()
+    return found
 
 
 @functools.lru_cache(8)
-def session(graph: bytes, threads: int) -> Any:
+def session(graph: bytes, threads: int, cpu_only: bool = False) -> Any:
     """On a GPU if this build of ONNX Runtime has one."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
+    providers = [*([] if cpu_only else _gpus()), "CPUExecutionProvider"]
     try:
-        return onnxruntime.InferenceSession(graph, options, _providers())
+        return onnxruntime.InferenceSession(graph, options, providers)
     except Exception as error:
         raise InputError(f"The model's network cannot be loaded: {error}") from error
 
@@ -174,7 +182,7 @@ def _sessions(model: Model, tile: np.ndarray, threads: int) -> list[Any]:
     """On a CPU the 8-bit copies, unless the tile is brighter than they can hold."""
     quick = (
         model.eight_bit
-        and len(_providers()) == 1
+        and not _gpus()
         and np.count_nonzero(tile > model.card.data["brightest"]) <= _FEW_SPECKS * tile.size
     )
     with _loading:

@@ -5,6 +5,7 @@ The slices of one volume are its batch, and a convolution sees each slice's neig
 
 import copy
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -57,7 +58,7 @@ def _flattened(layer: nn.Module) -> nn.Module:
     if isinstance(layer, nn.Dropout3d):
         return nn.Identity()
     if isinstance(layer, nn.Sequential) and isinstance(layer[1], nn.BatchNorm3d):
-        layer[0], layer[1] = fuse_conv_bn_eval(layer[0], layer[1]), nn.Identity()
+        layer[0], layer[1] = fuse_conv_bn_eval(cast(nn.Conv3d, layer[0]), layer[1]), nn.Identity()
     for name, part in layer.named_children():
         layer.add_module(name, _flattened(part))
     return layer
