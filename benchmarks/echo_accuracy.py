@@ -1,7 +1,7 @@
 """The accuracy of ejection-fraction, on simulated hearts and on the videos in VIVOSEG_TEST_DATA.
 
 python benchmarks/echo_accuracy.py exact drift tracking zebrafish
-python benchmarks/echo_accuracy.py camus --model camus.vivoseg     first trains camus1 and camus2, side by side
+python benchmarks/echo_accuracy.py camus --model camus.vivoseg     first trains two models, side by side
 python benchmarks/echo_accuracy.py baselines
 """
 

@@ -40,7 +40,7 @@ def _wide_cores(walls: Volume, reach: np.ndarray) -> Volume | None:
 
     def pooled_layer(z: int) -> np.ndarray:
         planes = walls[z * down : (z + 1) * down][:, : shape[1] * high, : shape[2] * wide]
-        rows = planes.any(axis=0).reshape(shape[1], high, -1).any(axis=1)
+        rows = planes.max(axis=0).reshape(shape[1], high, -1).max(axis=1)
         return np.any([rows[:, x::wide] for x in range(wide)], axis=0)
 
     def pooled(start: int, stop: int) -> np.ndarray:

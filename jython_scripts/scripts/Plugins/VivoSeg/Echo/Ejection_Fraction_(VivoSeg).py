@@ -6,7 +6,7 @@ import vivoseg_fiji
 vivoseg_fiji.call("commands", "operation", r"""{"label": "Ejection Fraction (VivoSeg)", "operation": "ejection-fraction", "summary": "Measure ejection fraction, volumes and heart rate in a heart video, beat by beat.", "version": "0.1.0", "fields": [
 {"key": "image", "kind": "image", "label": "Image", "required": true, "help": "A window's title, or a file.", "input": true, "raw": true},
 {"key": "outline", "kind": "rois", "label": "Outline on one frame", "help": "One ROI around the ventricle, best at end-diastole. It is tracked through the video.", "follows_selection": true},
-{"key": "model", "kind": "file", "label": "Or a trained model", "help": "A model from train."},
+{"key": "model", "kind": "file", "label": "Or a trained model", "many": true, "help": "A model from train. Several from the same frames, with other seeds, are averaged."},
 {"key": "masks", "kind": "mask", "label": "Or masks or ROIs", "help": "Masks or ROIs of the ventricle, for every frame or only for end-diastole and end-systole."},
 {"key": "fps", "kind": "float", "label": "Frames per second, as recorded", "help": "The rate of the recording. Default: the file's, unless that is only a movie's playback rate. Without it there is no heart rate or cardiac output. (Above 0.)"},
 {"key": "long_axis", "kind": "choice", "label": "Long axis", "default": "base-to-apex", "choices": ["base-to-apex", "longest-chord"], "advanced": true, "help": "From the middle of the base to the apex, or the outline's longest chord."},

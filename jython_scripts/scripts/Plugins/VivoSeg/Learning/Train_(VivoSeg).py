@@ -15,7 +15,7 @@ vivoseg_fiji.call("commands", "operation", r"""{"label": "Train (VivoSeg)", "ope
 {"key": "airways", "kind": "mask", "label": "Airway masks", "many": true, "advanced": true, "help": "For the preset ct: each scan's airway mask, learnt as a second class."},
 {"key": "folds", "kind": "int", "label": "Folds", "default": "1", "advanced": true, "help": "Cross-validate over this many folds; the model is then their ensemble. With 1, a tenth of the groups is held out. (At least 1, at most 20.)"},
 {"key": "epochs", "kind": "int", "label": "Epochs", "advanced": true, "help": "Train for this many passes over the data. Unlike minutes, this repeats exactly. (At least 1.)"},
-{"key": "patience", "kind": "int", "label": "Patience", "advanced": true, "help": "Stop after this many epochs without a better validation score. Default: half the run so far, and at least 40. (At least 1.)"},
+{"key": "patience", "kind": "int", "label": "Patience", "advanced": true, "help": "Stop after this many epochs without a better validation score. Default: half the run so far, and at least 40, after which the learning rate is brought down early. (At least 1.)"},
 {"key": "dimensions", "kind": "int", "label": "Dimensions", "advanced": true, "help": "2 learns slice by slice. Default: 3 for fully labelled stacks with thin slices. (At least 2, at most 3.)"},
 {"key": "patch", "kind": "int", "label": "Patch", "many": true, "advanced": true, "length": "pixels", "help": "The patch size, as Y,X or Z,Y,X. Default: from the data. (At least 8.)"},
 {"key": "depth", "kind": "int", "label": "Depth", "advanced": true, "help": "How many times the network halves the image. Default: from the patch size. (At least 1.)"},
