@@ -162,7 +162,7 @@ def save_movie(path, frames, codec, layout):
         stream = container.add_stream(
             codec, 25, height=frames.shape[1], width=frames.shape[2], pix_fmt=layout
         )
-        stream.bit_rate = 10**7
+        stream.codec_context.bit_rate = 10**7
         for frame in frames:
             rgb = frame if frame.ndim == 3 else np.stack([frame] * 3, -1)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb)))

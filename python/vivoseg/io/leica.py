@@ -55,7 +55,7 @@ def read(path: Path, index: int | None) -> Image:
         shape = [sizes.get(axis, 1) for axis in AXES]
         require_room(shape, image.dtype)
         if image.nbytes < READ_AT_ONCE_BYTES:
-            pixels: Any = np.ascontiguousarray(_in_our_order(image.asarray(), image, tile))
+            pixels: Any = _in_our_order(image.asarray(), image, tile)
         else:
             pixels = planes_of(path, shape, image.dtype, partial(_planes, number, tile))
         return compact_image(pixels, _metadata(image), colour)

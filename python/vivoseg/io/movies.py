@@ -26,9 +26,10 @@ _NEUTRAL_CHROMA = range(128 - 3, 128 + 4)
 
 def read(path: Path) -> Image:
     with _opened(path) as (container, stream):
-        require_room((max(stream.frames, 1), stream.height, stream.width), np.uint8)
+        codec = stream.codec_context
+        require_room((max(stream.frames, 1), codec.height, codec.width), np.uint8)
         times = sorted(_frame_times(container, stream))
-        metadata = Metadata(playback=True, lossy=stream.codec_context.name not in _LOSSLESS)
+        metadata = Metadata(playback=True, lossy=codec.name not in _LOSSLESS)
         if len(times) > 1:
             steps = np.diff(times) * float(stream.time_base)
             metadata.frame_interval = float(f"{steps.mean():.9g}")
@@ -42,10 +43,11 @@ def write_movie(frames: Iterable[np.ndarray], path: Path, rate: int) -> None:
     """An MP4 to look at, from 8-bit RGB frames whose sides are even."""
     with av.open(f"file:{path}", "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "24"})
-        stream.thread_count = 1  # The same frames then give the same bytes on any machine.
+        codec = stream.codec_context
+        codec.thread_count = 1  # The same frames then give the same bytes on any machine.
         for number, frame in enumerate(frames):
             if not number:
-                stream.height, stream.width = frame.shape[:2]
+                codec.height, codec.width = frame.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())
 
@@ -82,10 +84,11 @@ def _decoded(path: Path, most: int, colour: bool) -> Any:
     channels, count = 3 if colour else 1, 0
     converter = VideoReformatter()
     with _opened(path) as (container, stream):
+        codec = stream.codec_context
         # One more than the cores, since each thread waits for the frames that its own refers to.
-        stream.thread_type, stream.thread_count = "AUTO", limits().threads + 1
-        deep = max(component.bits for component in stream.format.components) > 8
-        shape = (most * channels, stream.height, stream.width)
+        codec.thread_type, codec.thread_count = "AUTO", limits().threads + 1
+        deep = max(component.bits for component in codec.format.components) > 8
+        shape = (most * channels, codec.height, codec.width)
         require_room(shape, np.uint16 if deep else np.uint8)
         planes = allocate(shape, np.uint16 if deep else np.uint8)
         for count, frame in enumerate(container.decode(stream), 1):
