@@ -214,6 +214,24 @@ def test_a_trained_model_also_in_a_wider_view(tmp_path):
     assert found.summary["ef_percent"] == pytest.approx(55, abs=5)
 
 
+def test_models_are_averaged_if_they_share_a_grid(tmp_path):
+    pytest.importorskip("torch")
+    phantom, options = speckled(32), {"width": 4, "depth": 2, "learning_rate": 0.02}
+    models = [tmp_path / f"{name}.vivoseg" for name in "abc"]
+    for seed, (model, epochs, patch) in enumerate(zip(models, (25, 25, 1), (48, 48, 32), strict=True)):
+        trained = vivoseg.train(
+            phantom.image, masks=phantom.mask, epochs=epochs, patch=patch, seed=seed, **options
+        )
+        trained.model.save(model)
+    first, second, both = (
+        np.asarray(ejection_fraction(phantom.image, model=given).mask)
+        for given in (models[0], models[1], models[:2])
+    )
+    assert dice(first, second) < min(dice(both, first), dice(both, second))
+    with pytest.raises(InputError, match="cannot be averaged"):
+        ejection_fraction(phantom.image, model=models)
+
+
 def test_wrong_use():
     video, roi = exact().image, Roi("area", (oval(30, 30, 80, 80),))
     with pytest.raises(UsageError, match="where the ventricle is"):

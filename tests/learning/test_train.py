@@ -98,6 +98,15 @@ def test_training_stops_when_it_no_longer_improves():
     assert len(training.history) == 3
 
 
+def test_without_a_patience_a_stalled_run_cools_down_before_it_stops(monkeypatch):
+    rates, step = [], Fitting._step
+    monkeypatch.setattr(Fitting, "_stalled", lambda self, *_: len(self.history) >= 10)
+    monkeypatch.setattr(Fitting, "_step", lambda *given: rates.append(given[-1]) or step(*given))
+    images, masks = labelled(3)
+    assert len(vivoseg.train(images, masks=masks, epochs=100, **TINY).history) == 13
+    assert rates[-1] < 0.05 * max(rates)
+
+
 @pytest.mark.parametrize("axes", ["TYX", "ZYX"])
 def test_frames_without_outlines_are_ignored(axes):
     mask = np.zeros((20, 8, 8), bool)
