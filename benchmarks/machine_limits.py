@@ -17,9 +17,9 @@ from timing import LIGHT_SHEET_SPACING, best_seconds, header, row, vessel_stack
 from vivoseg.core.resources import limits
 from vivoseg.kernels.gaussian import by_coarse_grid
 
-RESPONSE_OPERATIONS = 122
-"""Counted in `kernels.tubeness._tube_response`: 24 for the Hessian, and 98 for its eigenvalues, of which 5
-are square roots and 2 are divisions."""
+RESPONSE_OPERATIONS = 116
+"""Counted in `kernels.tubeness._tube_response`: 24 for the Hessian, and 92 for its eigenvalues, of which 5
+are square roots and 2 are divisions. The 20 that only keep values in range are left out."""
 SCALES = {"σ = 2 px": (2.0, (1.0, 1.0, 1.0)), "σ = 5.34 µm, light sheet": (5.34, LIGHT_SHEET_SPACING)}
 _Z, _Y, _X = range(3)
 

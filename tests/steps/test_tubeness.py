@@ -98,3 +98,10 @@ def test_bad_input_is_named():
     pixels[3, 3] = np.nan
     with pytest.raises(InputError, match="1 NaN"):
         vivoseg.tubeness(pixels)
+
+
+@pytest.mark.parametrize("gain", [1e-24, 1e-12, 1e10])
+def test_the_response_is_proportional_to_brightness_over_the_range_of_floats(gain):
+    stack = tubes((12, 24, 300)).astype(np.float32)
+    expected, found = (np.asarray(vivoseg.tubeness(each, sigma=2)) for each in (stack, stack * gain))
+    np.testing.assert_allclose(found / gain, expected, atol=1e-3 * expected.max())

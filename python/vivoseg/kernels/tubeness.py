@@ -12,6 +12,8 @@ F = np.float32
 _COSINE = tuple(
     map(F, (0.577350143, -0.111098226, 0.053237545, -0.031453706, 0.017937867, -0.007527137, 0.001553606))
 )
+_RUN = 256
+_SIZE, _MEAN, _VARIANCE, _DETERMINANT, _CENTRED = range(0, 5 * _RUN, _RUN)
 
 
 @kernel
@@ -43,7 +45,7 @@ def respond(
     z_offsets = (along_z.indices - first_source_plane) * (source.shape[1] * source.shape[2])
 
     widened = aligned((high - low) * stride)
-    smoothed = aligned(3 * band * stride)
+    smoothed, work = aligned(3 * band * stride), aligned(5 * _RUN)
     line, phase = np.empty(len(along_x.indices), F), np.empty(len(along_x.indices), F)
     x_offsets = np.arange(along_x.weights.shape[1])
     margin = (len(line) - source.shape[2]) // 2
@@ -71,7 +73,7 @@ def respond(
                 before = smoothed[((ring - 2) % 3 * band + row - 2) * stride :]
                 middle = smoothed[((ring - 1) % 3 * band + row - 2) * stride :]
                 _tube_response(
-                    before, middle, smoothed[at - 2 * stride :], stride, scale, out[ring - 2, y - 2]
+                    before, middle, smoothed[at - 2 * stride :], stride, scale, work, out[ring - 2, y - 2]
                 )
 
 
@@ -105,21 +107,43 @@ def _line_response(rows: np.ndarray, stride: int, scale: tuple[np.float32, ...],
         out[x] = response if mean < 0 else F(0)
 
 
-@finite_kernel
+@kernel
 def _tube_response(
     before: np.ndarray,
     middle: np.ndarray,
     after: np.ndarray,
     stride: int,
     scale: tuple[np.float32, ...],
+    work: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """The geometric mean of the two eigenvalues of largest magnitude, where both are negative."""
+    """The geometric mean of the two eigenvalues of largest magnitude, where both are negative.
+
+    In one loop each voxel would wait for a long chain of roots. In three, the processor overlaps many voxels.
+    """
+    for x in range(0, len(out), _RUN):
+        part = out[x : x + _RUN]
+        _invariants(before[x:], middle[x:], after[x:], stride, scale, work, len(part))
+        _lowest_eigenvalue(work, part)
+        _with_second_eigenvalue(work, part)
+
+
+@finite_kernel
+def _invariants(
+    before: np.ndarray,
+    middle: np.ndarray,
+    after: np.ndarray,
+    stride: int,
+    scale: tuple[np.float32, ...],
+    work: np.ndarray,
+    count: int,
+) -> None:
+    """The Hessian's eigenvalues are mean + 2 spread cos(t + 2 pi k / 3)."""
     sz, sy, sx = scale
     north, here, south = middle, middle[stride:], middle[2 * stride :]
     before_north, before_here, before_south = before, before[stride:], before[2 * stride :]
     after_north, after_here, after_south = after, after[stride:], after[2 * stride :]
-    for x in range(len(out)):
+    for x in range(min(count, _RUN)):
         c = x + 1
         centre = here[c]
         xx = ((here[x] - centre) + (here[x + 2] - centre)) * (sx * sx)
@@ -130,40 +154,47 @@ def _tube_response(
             F(0.25) * sx * sz
         )
         yz = ((after_south[c] - after_north[c]) - (before_south[c] - before_north[c])) * (F(0.25) * sy * sz)
-
-        # The eigenvalues are mean + 2 spread cos(t + 2 pi k / 3), where cos 3t is half the determinant
-        # of the matrix after centring and scaling.
-        trace = xx + yy + zz
-        minors = (yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - yy * xz)
-        first_row = (xx, xy, xz)
-        mean = trace * F(1 / 3)
+        # Cubes of very small or large values would leave the range of float32.
+        size = max((abs(xx) + abs(yy) + abs(zz)) + (abs(xy) + abs(xz) + abs(yz)), F(1e-30))
+        unit, work[_SIZE + x] = F(1) / size, size
+        xx, yy, zz, xy, xz, yz = xx * unit, yy * unit, zz * unit, xy * unit, xz * unit, yz * unit
+        mean = (xx + yy + zz) * F(1 / 3)
+        work[_MEAN + x] = mean
+        work[_DETERMINANT + x] = _determinant(xx, yy, zz, xy, xz, yz)
         xx, yy, zz = xx - mean, yy - mean, zz - mean
-        variance = (xx * xx + yy * yy + zz * zz) * F(1 / 6) + (xy * xy + xz * xz + yz * yz) * F(1 / 3)
-        spread = np.sqrt(variance)
-        unit = F(1) / max(spread, F(1e-18))
-        determinant = (
-            (
-                (xx * unit) * (yy * zz - yz * yz)
-                + (xy * unit) * (xz * yz - xy * zz)
-                + (xz * unit) * (xy * yz - yy * xz)
-            )
-            * unit
-            * unit
+        work[_VARIANCE + x] = (xx * xx + yy * yy + zz * zz) * F(1 / 6) + (xy * xy + xz * xz + yz * yz) * F(
+            1 / 3
         )
+        work[_CENTRED + x] = _determinant(xx, yy, zz, xy, xz, yz)
+
+
+@finite_kernel
+def _determinant(xx: F, yy: F, zz: F, xy: F, xz: F, yz: F) -> F:
+    return xx * (yy * zz - yz * yz) + xy * (xz * yz - xy * zz) + xz * (xy * yz - yy * xz)
+
+
+@finite_kernel
+def _lowest_eigenvalue(work: np.ndarray, out: np.ndarray) -> None:
+    for x in range(len(out)):
+        variance = work[_VARIANCE + x]
+        spread = np.sqrt(variance)
+        # cos 3t is half the determinant of the matrix after centring and scaling.
+        determinant = work[_CENTRED + x] / max(variance * spread, F(1e-37))
         half_angle = np.sqrt(min(max(F(0.25) * determinant + F(0.5), F(0)), F(1)))
         cosine = _COSINE[6]
         for power in range(5, -1, -1):
             cosine = cosine * half_angle + _COSINE[power]
         cosine = cosine * half_angle + F(0.5)
+        out[x] = work[_MEAN + x] - spread * (cosine + np.sqrt(max(F(3) - F(3) * cosine * cosine, F(0))))
 
-        lowest = mean - spread * (cosine + np.sqrt(max(F(3) - F(3) * cosine * cosine, F(0))))
 
-        # The other two come from their sum and product: where they are small beside the lowest, as on
-        # thick slices, the formula above would lose them in rounding. The lowest two have the largest
-        # magnitudes if the other two add up to less than 0.
-        inverse = F(1) / min(lowest, F(-1e-18))
-        product = (first_row[0] * inverse) * minors[0] + (first_row[1] * inverse) * minors[1]
-        product += (first_row[2] * inverse) * minors[2]
-        half_sum = F(0.5) * (trace - lowest)
+@finite_kernel
+def _with_second_eigenvalue(work: np.ndarray, out: np.ndarray) -> None:
+    """The other two come from their sum and product, since rounding would lose small ones in the cosines."""
+    for x in range(len(out)):
+        lowest = out[x]
+        product = work[_DETERMINANT + x] / min(lowest, F(-1e-18))
+        half_sum = F(1.5) * work[_MEAN + x] - F(0.5) * lowest
         second = half_sum - np.sqrt(max(half_sum * half_sum - product, F(0)))
-        out[x] = np.sqrt(max(lowest * second, F(0))) if half_sum < 0 else F(0)
+        # The lowest two have the largest magnitudes if the other two add up to less than 0.
+        out[x] = work[_SIZE + x] * np.sqrt(max(lowest * second, F(0))) if half_sum < 0 else F(0)
