@@ -6,7 +6,6 @@ pixel, as in an ImageJ area ROI. A frame without one is all NaN.
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import ConvexHull
 from skimage.measure import find_contours
 
 from vivoseg.steps.distance import distance_to
@@ -16,6 +15,7 @@ POINTS = 128
 _HARMONICS = (9, 24)
 _FEWEST_PIXELS = 12
 _SOLID, _LEAST_SOLID = 0.92, 0.75
+_DIRECTIONS = np.exp(2j * np.pi * np.arange(POINTS) / POINTS).view(float).reshape(-1, 2)
 _SPUR_RADIUS = 0.3
 """What is thinner than this share of the shape's own thickness is a leak or a stray line."""
 
@@ -30,7 +30,8 @@ def missing(reason: str) -> Found:
 def area_of(outline: np.ndarray) -> np.ndarray:
     """Signed, along the last two axes. It is positive for what `evenly_spaced` gives."""
     x, y = np.moveaxis(outline, -1, 0)
-    return (x * np.roll(y, -1, -1) - y * np.roll(x, -1, -1)).sum(-1) / 2
+    following = np.arange(1 - x.shape[-1], 1)
+    return (x * y[..., following] - y * x[..., following]).sum(-1) / 2
 
 
 def evenly_spaced(points: np.ndarray, count: int = POINTS) -> np.ndarray:
@@ -59,8 +60,8 @@ def outline_of(score: np.ndarray) -> Found:
     if _solidity(outline) < _SOLID:
         kept = without_spurs(kept)
         outline = _contour(kept, values)
-    if _solidity(outline) < _LEAST_SOLID:
-        return missing("misshapen")
+        if _solidity(outline) < _LEAST_SOLID:
+            return missing("misshapen")
     outline += (left - 2.5, top - 2.5)
     return missing("cut off by the edge") if is_cut_off(outline, score.shape) else (outline, "")
 
@@ -101,4 +102,5 @@ def _contour(kept: np.ndarray, values: np.ndarray | None) -> np.ndarray:
 
 
 def _solidity(outline: np.ndarray) -> float:
-    return float(area_of(outline) / ConvexHull(outline, qhull_options="QJ").volume)
+    """The hull is taken through the farthest point in each direction."""
+    return float(area_of(outline) / area_of(outline[(_DIRECTIONS @ outline.T).argmax(axis=1)]))
