@@ -215,21 +215,28 @@ def test_a_trained_model_also_in_a_wider_view(tmp_path):
 
 
 def test_models_are_averaged_if_they_share_a_grid(tmp_path):
-    pytest.importorskip("torch")
-    phantom, options = speckled(32), {"width": 4, "depth": 2, "learning_rate": 0.02}
-    models = [tmp_path / f"{name}.vivoseg" for name in "abc"]
-    for seed, (model, epochs, patch) in enumerate(zip(models, (25, 25, 1), (48, 48, 32), strict=True)):
-        trained = vivoseg.train(
-            phantom.image, masks=phantom.mask, epochs=epochs, patch=patch, seed=seed, **options
-        )
-        trained.model.save(model)
-    first, second, both = (
-        np.asarray(ejection_fraction(phantom.image, model=given).mask)
-        for given in (models[0], models[1], models[:2])
-    )
-    assert dice(first, second) < min(dice(both, first), dice(both, second))
+    torch = pytest.importorskip("torch")
+    from vivoseg.learning.deep.export import exported
+    from vivoseg.learning.deep.model import Card, Model
+
+    def threshold_model(level, step=1):
+        card = Card("YX", [step, step], "px", {"window": [0, 1]}, [1], [16, 16], [4, 4])
+        network = torch.nn.Conv2d(1, 1, 1)
+        torch.nn.init.constant_(network.weight, 1)
+        torch.nn.init.constant_(network.bias, -level)
+        Model(card, (exported(network, card),)).save(path := tmp_path / f"{level}-{step}.vivoseg")
+        return path
+
+    def areas(*models):
+        return ejection_fraction(video, model=models).frames.filter(like="area").to_numpy()
+
+    mask = np.asarray(exact().mask, np.float32)[:20]
+    video = vivoseg.Image(ndimage.gaussian_filter(mask, (0, 3, 3)), "TYX")
+    low, middle, high = map(threshold_model, (0.25, 0.5, 0.75))
+    np.testing.assert_allclose(areas(low, high), areas(middle), rtol=1e-4)
+    assert (areas(low) > 1.1 * areas(middle)).all()
     with pytest.raises(InputError, match="cannot be averaged"):
-        ejection_fraction(phantom.image, model=models)
+        areas(low, threshold_model(0.5, step=2))
 
 
 def test_wrong_use():
