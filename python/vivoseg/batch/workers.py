@@ -25,6 +25,8 @@ _MANY_TASKS, _SECONDS_SAVED = 200, 3.0
 _WORKER_BYTES = 1024 * MEGABYTE
 _LARGE_FILE = 128 * MEGABYTE
 _THREAD_SETTINGS = ("VIVOSEG_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# Else glibc returns each image's arrays to the system, and clearing them again takes a fifth of the time.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * MEGABYTE), "MALLOC_TRIM_THRESHOLD_": str(256 * MEGABYTE)}
 
 Finished = Generator[tuple[Task, Staged], None, None]
 
@@ -132,9 +134,10 @@ class _Worker:
 @contextmanager
 def _clean_start(threads: int) -> Iterator[None]:
     """A process started here has its share of BLAS threads, and does not run the user's script again."""
-    main, before = sys.modules["__main__"], {name: os.environ.get(name) for name in _THREAD_SETTINGS}
+    settings = dict.fromkeys(_THREAD_SETTINGS, str(threads)) | _KEEP_MEMORY
+    main, before = sys.modules["__main__"], {name: os.environ.get(name) for name in settings}
     sys.modules["__main__"] = types.ModuleType("__main__")
-    os.environ.update(dict.fromkeys(_THREAD_SETTINGS, str(threads)))
+    os.environ.update(settings)
     try:
         yield
     finally:
