@@ -4,6 +4,7 @@ With VIVOSEG_TEST_DATA it also reads the LIF and ND2 files there, since no libra
 """
 
 import argparse
+import math
 import os
 import struct
 import tempfile
@@ -172,7 +173,7 @@ def beyond_memory(stack: np.ndarray, folder: Path, gigabytes: float) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as output:
             cost = command_cost("threshold", folder / name, "--output", output)
             summary = pd.read_csv(Path(output, "summary.csv")).iloc[0]
-        found = summary.filter(like="px3").iloc[0]
+        found = round(summary["foreground_fraction"] * math.prod(shape))
         row(name, gigabytes, *cost, int(found - 3 * np.count_nonzero(stack > summary["threshold"])))
 
 

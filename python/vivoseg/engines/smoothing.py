@@ -8,7 +8,7 @@ import numpy as np
 
 from vivoseg.core.blocks import even_ranges, map_slabs, parallel_map, slab_ranges, stored
 from vivoseg.core.lazy import Computed, Filled, Volume, mapped, working_bytes
-from vivoseg.core.resources import limits
+from vivoseg.core.resources import limited, limits
 from vivoseg.core.scratch import allocate
 from vivoseg.kernels import gaussian
 from vivoseg.kernels.compiled import frozen
@@ -62,7 +62,9 @@ def smoothed(volume: Volume, sigmas: tuple[float, ...]) -> Smoothed:
         planes[start:stop] = slab
     coarse: Volume = planes
     for reduction in along_z:
-        coarse = stored(_reduced_in_depth(coarse, reduction), "Smoothing")
+        # Each plane draws on `step` others, in float32.
+        with limited(block_voxels=limits().block_voxels // (2 * reduction.step)):
+            coarse = stored(_reduced_in_depth(coarse, reduction), "Smoothing")
     return Smoothed(coarse, 0.0, axes)
 
 
