@@ -1,11 +1,13 @@
 """The general filtering of Kugler et al.: a median, and then a rolling ball."""
 
+from functools import partial
 from typing import Annotated
 
 from vivoseg.core.blocks import stored
 from vivoseg.core.citations import KUGLER
 from vivoseg.core.image import Image
 from vivoseg.core.lazy import Volume
+from vivoseg.core.memo import KEEPS_NOTHING, Memo
 from vivoseg.core.operation import operation
 from vivoseg.core.parameters import Option
 from vivoseg.engines import EngineName, engine_named
@@ -40,10 +42,10 @@ def remove_background(
 
 
 def without_background(
-    volume: Volume, median_radius: float, ball_radius: float, engine: EngineName
+    volume: Volume, median_radius: float, ball_radius: float, engine: EngineName, memo: Memo = KEEPS_NOTHING
 ) -> Volume:
     if median_radius:
-        volume = engine_named(engine).median(volume, median_radius)
+        volume = memo(("median", median_radius), partial(engine_named(engine).median, volume, median_radius))
     if ball_radius:
         volume = engine_named(engine).subtract_background(volume, ball_radius)
     return stored(volume, "Removing the background")

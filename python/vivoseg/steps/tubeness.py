@@ -1,7 +1,7 @@
 """Sato's tube filter."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import numpy as np
@@ -86,7 +86,9 @@ def tube_response(
         raise InputError(
             f"The fiji convention blanks the border, which is all of {image.name}; use physical."
         )
-    responses = [
-        engine_named(engine).tubeness(volume, sigma, image.spacing_zyx, convention) for sigma in sigmas
-    ]
+    primitives = engine_named(engine)
+    return strongest(primitives.tubeness(volume, sigma, image.spacing_zyx, convention) for sigma in sigmas)
+
+
+def strongest(responses: Iterable[Volume]) -> Volume:
     return functools.reduce(lambda best, other: mapped(np.maximum, np.float32, best, other), responses)

@@ -10,17 +10,21 @@ import numpy as np
 from vivoseg.core.blocks import in_threads
 from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
+from vivoseg.core.memo import Memo
 from vivoseg.core.operation import operation
 from vivoseg.core.parameters import Mask, Option
-from vivoseg.core.progress import tracked, watched
+from vivoseg.core.progress import tracked
 from vivoseg.core.resources import limits
 from vivoseg.core.results import Document, Figure, Results, Table
 from vivoseg.steps.tubeness import Dark
-from vivoseg.vessels.segment import VesselSegmentation, segment_vessels
+from vivoseg.vessels.methods import Cleaning, Marking, VesselFinder
+from vivoseg.vessels.segment import segment_vessels
 
 Settings = dict[str, Any]
 
 _MOST_VOXELS = 2**26
+# Of all the steps that trials share, at about 4 bytes each.
+_KEPT_VOXELS = 2**27
 # One crop is a small sample, so a setting leaves its default only for a clear gain in Dice.
 _CLEAR_GAIN = 0.003
 _SWEEPS = 2
@@ -67,13 +71,13 @@ def tune(
     if not truth.any():
         raise InputError(f"The reference {reference.name} marks no vessel.")
     scores: dict[str, float] = {}
-
-    def segmented(settings: Settings) -> VesselSegmentation:
-        with watched(None):
-            return segment_vessels(image, roi=roi, dark=dark, **settings)
+    finder = VesselFinder(image, roi, dark, memo=Memo(_KEPT_VOXELS // truth.size))
 
     def overlap(settings: Settings) -> float:
-        found = np.asarray(segmented(settings).mask)
+        options = segment_vessels.checked_options(settings)
+        marking = Marking(*map(options.__getitem__, Marking._fields))
+        cleaning = Cleaning(*map(options.__getitem__, Cleaning._fields))
+        found = np.asarray(finder.found(marking, cleaning).mask).reshape(truth.shape)
         return float(
             2 * np.count_nonzero(found & truth) / (np.count_nonzero(found) + np.count_nonzero(truth))
         )
@@ -106,7 +110,7 @@ def tune(
         "parameters": best | {"dark": dark},
     }
     trials = pd.DataFrame([{"dice": score} | json.loads(key) for key, score in scores.items()])
-    result = segmented(best)
+    result = segment_vessels(image, roi=roi, dark=dark, **best)
     return Tuning(
         result.mask,
         Document(".json", lambda path: path.write_text(json.dumps(stored, indent=2), encoding="utf-8")),

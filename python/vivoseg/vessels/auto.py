@@ -8,10 +8,11 @@ import numpy as np
 from vivoseg.core.blocks import count_foreground, stored
 from vivoseg.core.image import Image
 from vivoseg.core.lazy import Volume, mapped
+from vivoseg.core.memo import Memo
 from vivoseg.core.units import convert_length
 from vivoseg.engines.components import Components
 from vivoseg.engines.native import NativeEngine
-from vivoseg.vessels.local_threshold import LEAST_SMOOTHING, Survey
+from vivoseg.vessels.local_threshold import LEAST_SMOOTHING, Levels, Survey
 from vivoseg.vessels.lumens import lumens
 from vivoseg.vessels.noise import is_only_noise
 from vivoseg.vessels.padding import without_padding
@@ -34,29 +35,29 @@ class Choices:
     largest_radius: float | None = None
 
 
-def segment_automatically(image: Image, volume: Volume, given: Choices) -> tuple[Volume, Choices]:
+def segment_automatically(image: Image, volume: Volume, given: Choices, memo: Memo) -> tuple[Volume, Choices]:
     """The vessels of a grey volume on the grid of `image`, with specks still among them."""
     pixel = min(image.spacing[-2:])
     per_pixel = pixel / np.array(image.spacing_zyx) * (len(volume) > 1, 1, 1)
     # Without a calibration, take pixels for the micrometres that they roughly are.
     per_um = 1 / convert_length(pixel, image.unit, "um") if image.calibrated else 1.3
-    volume = without_padding(volume)
-    survey = Survey(volume, per_pixel, given.smoothing and given.smoothing / pixel)
-    # Rounded, so that a run with these choices given repeats this one exactly.
-    largest = survey.make_room(given.largest_radius and round(given.largest_radius / pixel, 3))
-    measured_radius = round(survey.typical_radius(), 3)
-    radius = round(given.radius / pixel, 3) if given.radius else measured_radius
-    levels = survey.levels(radius)
-    chosen = replace(given, smoothing=given.smoothing or survey.smoothing * pixel)
-    # A sparser mask may come from a few vessels that the noise check's sample of planes would miss.
-    if levels is None or (levels.marked > 0.01 and is_only_noise(volume)):
-        return mapped(lambda slab: np.zeros(slab.shape, bool), bool, volume), chosen
+    scales = replace(given, edge_level=None)
+    survey, levels, measured_radius, chosen = memo(
+        scales, lambda: _surveyed(volume, pixel, per_pixel, scales)
+    )
+    if levels is None:
+        empty = mapped(lambda slab: np.zeros(slab.shape, bool), bool, volume)
+        return empty, replace(chosen, edge_level=given.edge_level)
+    share = min(levels.share, given.edge_level or 1)
 
-    walls = stored(survey.above(levels.background + levels.limit(given.edge_level or 1)), "Thresholding")
-    inside = lumens(walls, np.clip(_LUMEN_UM * per_um, 48, 127) * per_pixel, measured_radius)
-    lumen_voxels = count_foreground(inside)
-    filled = stored(mapped(np.logical_or, bool, walls, inside), "Filling lumens") if lumen_voxels else walls
-    del walls, inside
+    def with_lumens() -> tuple[Volume, int]:
+        walls = stored(survey.above(levels.background + levels.limit(share)), "Thresholding")
+        inside = lumens(walls, np.clip(_LUMEN_UM * per_um, 48, 127) * per_pixel, measured_radius)
+        if not (voxels := count_foreground(inside)):
+            return walls, 0
+        return stored(mapped(np.logical_or, bool, walls, inside), "Filling lumens"), voxels
+
+    filled, lumen_voxels = memo(("filled", scales, share), with_lumens)
 
     # Smoothing has widened the vessels, so their rim is judged again at a higher level.
     def rim(pixels: float) -> Volume:
@@ -77,14 +78,29 @@ def segment_automatically(image: Image, volume: Volume, given: Choices) -> tuple
     bright = survey.above(levels.background + np.float32(level) * levels.vessels)
     # Sheets go first, since the higher level would tear them into what looks like tubes.
     if image.dimensions == 3:
-        filled = without_sheets(filled, per_pixel, _THICKEST_SHEET_UM * per_um)
+        thickest = _THICKEST_SHEET_UM * per_um
+        filled = memo(("tubes", scales, share), lambda: without_sheets(filled, per_pixel, thickest))
     mask = mapped(lambda vessel, rim, lit: np.greater(vessel, rim > lit), bool, filled, near_edge, bright)
-    return mask, replace(
-        chosen,
-        radius=given.radius or radius * pixel,
-        largest_radius=given.largest_radius or largest * pixel,
-        edge_level=level,
-    )
+    return mask, replace(chosen, edge_level=level)
+
+
+def _surveyed(
+    volume: Volume, pixel: float, per_pixel: np.ndarray, given: Choices
+) -> tuple[Survey, Levels | None, float, Choices]:
+    """With the vessels' radius in pixels. There are no levels if nothing stands out."""
+    volume = without_padding(volume)
+    survey = Survey(volume, per_pixel, given.smoothing and given.smoothing / pixel)
+    # Rounded, so that a run with these choices given repeats this one exactly.
+    largest = survey.make_room(given.largest_radius and round(given.largest_radius / pixel, 3))
+    measured_radius = round(survey.typical_radius(), 3)
+    radius = round(given.radius / pixel, 3) if given.radius else measured_radius
+    levels = survey.levels(radius)
+    smoothing = given.smoothing or survey.smoothing * pixel
+    # A sparser mask may come from a few vessels that the noise check's sample of planes would miss.
+    if levels is None or (levels.marked > 0.01 and is_only_noise(volume)):
+        return survey, None, measured_radius, replace(given, smoothing=smoothing)
+    chosen = Choices(smoothing, given.radius or radius * pixel, None, given.largest_radius or largest * pixel)
+    return survey, levels, measured_radius, chosen
 
 
 def speck_voxels(image: Image, smoothing: float) -> int:

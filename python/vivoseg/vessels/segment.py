@@ -1,41 +1,30 @@
-"""Vessel segmentation: enhance, threshold, clean."""
+"""The operation that segments vessels."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-import numpy as np
-
-from vivoseg.core.blocks import count_foreground, stored, stored_if_small
+from vivoseg.core.blocks import count_foreground
 from vivoseg.core.citations import KUGLER, OTSU, SATO
-from vivoseg.core.errors import InputError, UsageError
+from vivoseg.core.errors import UsageError
 from vivoseg.core.image import Image
-from vivoseg.core.lazy import Volume, mapped
 from vivoseg.core.operation import operation
 from vivoseg.core.parameters import ADVANCED, LIMIT_TO, Mask, Option
 from vivoseg.core.results import Figure, Results
 from vivoseg.core.units import size_column
-from vivoseg.engines import EngineName, engine_named
+from vivoseg.engines import EngineName
 from vivoseg.engines.interface import ThresholdMethod
-from vivoseg.steps.background import BALL_RADIUS, MEDIAN_RADIUS, BallRadius, MedianRadius, without_background
+from vivoseg.steps.background import BALL_RADIUS, MEDIAN_RADIUS, BallRadius, MedianRadius
 from vivoseg.steps.clean_mask import KeepLargest, MinSize
-from vivoseg.steps.intensities import grey_volume, inverted
 from vivoseg.steps.overlay import mask_overlay
-from vivoseg.steps.threshold import FixedThreshold, above, automatic_threshold
+from vivoseg.steps.threshold import FixedThreshold
 from vivoseg.steps.tubeness import (
     ConventionName,
     Dark,
     Sigmas,
-    checked_sigmas,
     convention_of,
-    default_sigmas,
-    tube_response,
 )
-from vivoseg.vessels.noise import is_only_noise
-
-# A sparser mask may come from a few vessels that the noise check's sample of planes would miss.
-_NOISE_MARKS_AT_LEAST = 0.01
+from vivoseg.vessels.methods import Cleaning, Marking, VesselFinder
 
 
 @dataclass
@@ -108,19 +97,7 @@ def segment_vessels(
     engine
         `fiji` runs Fiji's own plugins, to confirm a result of `sato` or `general`.
     """
-    convention = convention_of(engine, convention)
-    volume = grey_volume(image)
-    region = None if roi is None else roi.volume
-    searched = volume.size if region is None else count_foreground(region)
-    if not searched:
-        raise InputError(f"The region to work in covers no pixel of {image.name}.")
-    bright, primitives = inverted(volume) if dark else volume, engine_named(engine)
-    chosen: dict[str, Any] = {}
-    notes = []
-
-    def within_region(mask: Volume) -> Volume:
-        return mask if region is None else mapped(np.logical_and, bool, mask, region)
-
+    convention, notes = convention_of(engine, convention), []
     if model and method != "network":
         raise UsageError(f"The {method} method uses no model; choose the method network.")
     if method in ("auto", "network"):
@@ -130,69 +107,24 @@ def segment_vessels(
             )
         if convention == "fiji":
             notes.append(f"Fiji has nothing like the {method} method; choose sato to run the paper's.")
-    if method == "auto":
-        from vivoseg.vessels import auto
+    marking = Marking(
+        method, tuple(sigma) if sigma else None, model, threshold_method, threshold_value,
+        smoothing, edge_level, median_radius, ball_radius,
+    )  # fmt: skip
+    finder = VesselFinder(image, roi, dark, convention, engine)
+    found = finder.found(marking, Cleaning(min_size, fill_holes, keep_largest))
 
-        radii = sorted(checked_sigmas(image, sigma)) if sigma else []
-        given = auto.Choices(smoothing, min(radii, default=None), edge_level, max(radii[1:], default=None))
-        mask, found = auto.segment_automatically(image, bright, given)
-        chosen = {
-            "smoothing": found.smoothing,
-            "sigma": found.radius and (found.radius, max(found.radius, found.largest_radius or 0)),
-            "edge_level": found.edge_level,
-        }
-        specks, level = auto.speck_voxels(image, found.smoothing or 0), None
-    elif method == "network":
-        from vivoseg.vessels.learned import network_mask
-
-        mask, specks, level = within_region(network_mask(image.like(bright), model)), 0, None
-    else:
-        sigma = chosen["sigma"] = sigma or default_sigmas(image)
-        if method == "sato":
-            enhanced = stored_if_small(tube_response(image, bright, sigma, convention, engine), "Tubeness")
-        else:
-            enhanced = without_background(bright, median_radius, ball_radius, engine)
-        level = threshold_value
-        if level is None:
-            level = chosen["threshold"] = automatic_threshold(enhanced, threshold_method, engine, region)
-        mask = above(enhanced, level, region)
-        del enhanced
-        specks, chosen["convention"] = (
-            0 if convention == "fiji" else _cube_voxels(image, min(sigma)),
-            convention,
-        )
-
-    if min_size is None:
-        min_size = chosen["min_size"] = specks
-    if method == "auto":
-        mask = within_region(auto.without_specks(image, mask, min_size))
-    elif (
-        threshold_value is None
-        and count_foreground(mask) > _NOISE_MARKS_AT_LEAST * searched
-        and is_only_noise(volume)
-    ):
-        mask = mapped(np.zeros_like, bool, mask)
+    mask, voxels = image.like(found.mask), count_foreground(found.mask)
+    if found.only_noise:
         notes.append("Nothing stands out from the noise, so the mask is empty.")
-    elif min_size > 1:
-        mask = primitives.size_opening(mask, min_size, diagonal=True)
-    if fill_holes:
-        mask = within_region(primitives.fill_holes(mask))
-    if keep_largest:
-        mask = primitives.keep_largest(mask, keep_largest, diagonal=True)
-
-    result = image.like(stored(mask, "Cleaning"))
-    voxels, size = count_foreground(result.volume), size_column(image.unit, image.dimensions)
     if not voxels and not notes:
         notes.append("No vessels were found.")
+    size = size_column(image.unit, image.dimensions)
     summary = {
         f"vessel_{size}": voxels * image.voxel_measure,
-        f"region_{size}": searched * image.voxel_measure,
-        "vessel_density": voxels / searched,
-    } | ({} if level is None else {"threshold": level})
+        f"region_{size}": finder.searched * image.voxel_measure,
+        "vessel_density": voxels / finder.searched,
+    } | ({} if found.threshold is None else {"threshold": found.threshold})
     return VesselSegmentation(
-        result, mask_overlay(image, result), summary=summary, chosen=chosen, notes=notes
+        mask, mask_overlay(image, mask), summary=summary, chosen=found.chosen, notes=notes
     )
-
-
-def _cube_voxels(image: Image, side: float) -> int:
-    return round(math.prod(max(side / step, 1) for step in image.spacing[-image.dimensions :]))
