@@ -5,6 +5,8 @@ its neighbour on the path of least change from the drawn one. Later beats thus r
 of an earlier beat, and errors cannot add up from beat to beat.
 """
 
+import functools
+
 import numpy as np
 from scipy import ndimage
 
@@ -14,6 +16,7 @@ from vivoseg.core.progress import tracked
 from vivoseg.core.resources import require_memory
 from vivoseg.echo.frames import resampled
 from vivoseg.echo.shapes import POINTS, Found, area_of, is_cut_off, missing
+from vivoseg.steps.extrema import quick_median
 
 _RADIUS = 32.0
 """Tracking works on a grid where the drawn shape is as large as a circle of this radius."""
@@ -24,7 +27,7 @@ _STIFFNESS = 0.01
 _LEAST_LIKENESS = 0.3
 
 _TURNS = 2 * np.pi * np.arange(POINTS) / POINTS
-_WAVES = np.array([wave(order * _TURNS) for order in range(2, 6) for wave in (np.cos, np.sin)]).T
+_WAVES = np.array([wave(order * _TURNS) for order in range(2, 6) for wave in (np.cos, np.sin)])
 _ORDERS = np.repeat(np.arange(2, 6), 2)
 # Shift is free; stretching, bending of the wall and its thickening cost more and more.
 _COSTS = np.concatenate([[0.01] * 2, [0.1] * 4, _ORDERS**2 / 4, _ORDERS**2 / 2, [1.0] * 3])
@@ -58,7 +61,7 @@ def _routes(frames: list[np.ndarray], outline: np.ndarray, start: int) -> list[t
     """Each frame with its parent, parents first: Dijkstra's tree, where a step costs its squared change."""
     centre = outline.mean(axis=0)
     places = np.concatenate([centre + (outline[::2] - centre) * scale for scale in np.linspace(0.4, 1.4, 11)])
-    looks = np.array([_sampled(ndimage.gaussian_filter(frame, 1.5), places) for frame in frames], np.float32)
+    looks = np.array([_sampled(_blurred(frame, 1.5, 4), places.T) for frame in frames], np.float32)
     looks -= looks.mean(axis=1, keepdims=True)
     looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-12
     cost, parents = np.full(len(frames), np.inf), np.zeros(len(frames), int)
@@ -75,52 +78,63 @@ def _routes(frames: list[np.ndarray], outline: np.ndarray, start: int) -> list[t
     return routes
 
 
+@functools.lru_cache(16)
+def _smoothing(length: int, sigma: float, truncate: float) -> np.ndarray:
+    return ndimage.gaussian_filter1d(np.eye(length, dtype=np.float32), sigma, axis=0, truncate=truncate)
+
+
+def _blurred(frame: np.ndarray, sigma: float, truncate: float = 2.5) -> np.ndarray:
+    """On so small a frame, two products of matrices are several times as quick as a filter."""
+    down, across = (_smoothing(length, sigma, truncate) for length in frame.shape)
+    return down @ frame @ across.T
+
+
 def _sampled(frame: np.ndarray, places: np.ndarray) -> np.ndarray:
-    return ndimage.map_coordinates(frame, places.T[::-1], order=1, mode="nearest")
+    """`places` holds all x, and then all y."""
+    return ndimage.map_coordinates(frame, places[::-1], order=1, mode="nearest")
 
 
 def _motions(outline: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The band's points, and how each parameter moves them and the outline: (point, x and y, parameter)."""
-    tangents = np.roll(outline, -4, axis=0) - np.roll(outline, 4, axis=0)
-    tangents /= np.linalg.norm(tangents, axis=1, keepdims=True) + 1e-9
-    normals = tangents[:, ::-1] * (1, -1)
-    centred = (outline - outline.mean(axis=0)) / _RADIUS
-    affine = np.column_stack([np.ones(POINTS), centred])
+    """The band's points, and how each parameter moves them and the outline: (parameter, x and y, point)."""
+    tangents = (np.roll(outline, -4, axis=0) - np.roll(outline, 4, axis=0)).T
+    tangents /= np.hypot(*tangents) + 1e-9
+    normals = tangents[::-1] * [[1], [-1]]
+    affine = np.vstack([np.ones(POINTS), (outline - outline.mean(axis=0)).T / _RADIUS])
     wall = np.concatenate(
         [
-            *(np.eye(2) * column[:, None, None] for column in affine.T),
-            normals[..., None] * _WAVES[:, None],
-            tangents[..., None] * _WAVES[:, None],
-            np.zeros((POINTS, 2, 3)),
-        ],
-        axis=2,
+            *(np.eye(2)[..., None] * row for row in affine),
+            normals * _WAVES[:, None],
+            tangents * _WAVES[:, None],
+            np.zeros((3, 2, POINTS)),
+        ]
     )
-    band = np.repeat(wall[None], len(_BAND), axis=0)
+    band = np.repeat(wall[:, :, None], len(_BAND), axis=2)
     # Muscle keeps its volume, so it thickens as the cavity shrinks, and its far side moves less.
-    band[..., 2:] *= (_RADIUS / (_RADIUS + np.maximum(_BAND, 0)))[:, None, None, None]
-    band[..., -3:] = _BAND[:, None, None, None] / _BAND[-1] * normals[..., None] * affine[:, None]
-    return (outline + _BAND[:, None, None] * normals).reshape(-1, 2), band.reshape(-1, 2, len(_COSTS)), wall
+    band[2:] *= (_RADIUS / (_RADIUS + np.maximum(_BAND, 0)))[:, None]
+    band[-3:] = (normals * affine[:, None])[:, :, None] * (_BAND / _BAND[-1])[:, None]
+    places = outline.T[:, None] + _BAND[:, None] * normals[:, None]
+    return places.reshape(2, -1), band.reshape(len(_COSTS), 2, -1), wall
 
 
 def _registered(known: np.ndarray, new: np.ndarray, outline: np.ndarray) -> np.ndarray:
     """The outline moved from one frame to another, by robust Gauss-Newton steps from coarse to fine."""
     places, band, wall = _motions(outline)
-    amounts, likeness = np.zeros(len(_COSTS)), 0.0
+    amounts, likeness, moves = np.zeros(len(_COSTS)), 0.0, band.reshape(len(_COSTS), -1)
     for blur in _BLURS:
-        before, after = (ndimage.gaussian_filter(frame, blur, truncate=2.5) for frame in (known, new))
+        before, after = _blurred(known, blur), _blurred(new, blur)
         wanted = _sampled(before, places)
         along_y, along_x = (_sampled(slope, places) for slope in np.gradient(before))
-        effects = along_x[:, None] * band[:, 0] + along_y[:, None] * band[:, 1]
-        penalty = _STIFFNESS * blur * _COSTS * (np.sum(along_x**2 + along_y**2) / 2 + 1e-12)
+        effects, contrast = along_x * band[:, 0] + along_y * band[:, 1], wanted.std()
+        penalty = _STIFFNESS * blur * _COSTS * ((along_x @ along_x + along_y @ along_y) / 2 + 1e-12)
         for _ in range(_ITERATIONS):
-            seen = _sampled(after, places + band @ amounts)
+            seen = _sampled(after, places + (amounts @ moves).reshape(2, -1))
             errors = wanted - seen
-            errors -= np.median(errors)
-            usual = max(4 * np.median(np.abs(errors)), 0.15 * wanted.std(), 1e-9)
-            weighted = effects.T / (1 + np.square(errors / usual))
+            errors -= quick_median(errors)
+            usual = max(4 * quick_median(np.abs(errors)), 0.15 * contrast, 1e-9)
+            weighted = effects * (1 / (1 + np.square(errors / usual)))
             amounts += np.linalg.solve(
-                weighted @ effects + np.diag(penalty), weighted @ errors - penalty * amounts
+                weighted @ effects.T + np.diag(penalty), weighted @ errors - penalty * amounts
             )
-        if wanted.std() and seen.std():
+        if contrast and seen.std():
             likeness = max(likeness, np.corrcoef(wanted, seen)[0, 1])
-    return outline + wall @ amounts if likeness > _LEAST_LIKENESS else outline * np.nan
+    return outline + wall.T @ amounts if likeness > _LEAST_LIKENESS else outline * np.nan

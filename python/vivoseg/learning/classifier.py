@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from vivoseg.core.errors import InputError
-from vivoseg.learning.columns import feature_matrix, is_of_larvae, require_same_units
+from vivoseg.learning.columns import feature_columns, is_of_larvae, require_same_units
 from vivoseg.learning.svm import Svm
 from vivoseg.learning.templates import difference, histograms_of
 from vivoseg.learning.tree import Tree
@@ -37,12 +37,6 @@ class Classifier:
     templates: dict[str, np.ndarray] = field(default_factory=dict)
     """The controls' mean histogram, for each feature that is a difference from it."""
 
-    def probabilities(self, values: np.ndarray) -> np.ndarray:
-        filled = values.copy(order="K")
-        for at in self.model.used_features():
-            filled[np.isnan(values[:, at]), at] = self.ranges[1, at]
-        return self.model.probabilities(filled)
-
     def calls(self, table: pd.DataFrame, name: str, min_confidence: float | None = None) -> Calls:
         """Classify each row of a table, which messages call `name`."""
         if min_confidence is None:
@@ -51,27 +45,31 @@ class Classifier:
             table, [f for f in self.features if f not in self.templates], name, "the classifier"
         )
         used = self.model.used_features()
-        values = np.full((len(table), len(self.features)), np.nan, order="F")
-        plain = [at for at in used if self.features[at] not in self.templates]
-        values[:, plain] = feature_matrix(table, [self.features[at] for at in plain], name)
-        for feature, template in self.templates.items():
-            if (at := self.features.index(feature)) in used:
-                values[:, at] = difference(histograms_of(table, feature, len(template), name), template)
-        given = values[:, used]
-        low, _, high = self.ranges[:, used]
-        outside = (given < low - (high - low) / 4) | (given > high + (high - low) / 4)
-        probabilities = self.probabilities(values)
-        blanks = np.isnan(given).sum(axis=1)
+        plain = [self.features[at] for at in used if self.features[at] not in self.templates]
+        columns = dict(zip(plain, feature_columns(table, plain, name), strict=True))
+        values = np.zeros((len(table), len(self.features)), order="F")
+        blanks, outside = np.zeros((2, len(table)), np.int32)
+        strange = []
+        for at, (low, median, high) in zip(used.tolist(), self.ranges[:, used].T.tolist(), strict=True):
+            if (template := self.templates.get(feature := self.features[at])) is not None:
+                columns[feature] = difference(histograms_of(table, feature, len(template), name), template)
+            values[:, at] = given = columns[feature]
+            if (blank := np.isnan(given)).any():
+                values[blank, at] = median
+                blanks += blank
+            outside += (beyond := (given < low - (high - low) / 4) | (given > high + (high - low) / 4))
+            strange += [feature] if 2 * np.count_nonzero(beyond) > len(table) else []
+        probabilities = self.model.probabilities(values)
         confidence = np.where(2 * blanks > len(used), np.nan, probabilities.max(axis=1))
         if is_of_larvae(table):
             # A model is confident even of a larva that one view missed, or that is like no example.
-            confidence[(blanks > 0) | (outside.sum(axis=1) > max(len(used) / 3, 2))] = np.nan
+            confidence[(blanks > 0) | (outside > max(len(used) / 3, 2))] = np.nan
         numbers = np.where(confidence >= min_confidence, probabilities.argmax(axis=1) + 1, 0)
 
         notes = []
         if guessed := np.count_nonzero(blanks[numbers > 0]):
             notes.append(f"{guessed} objects have blank features, for which the examples' median stood in.")
-        if strange := [self.features[at] for at in used[2 * outside.sum(axis=0) > len(table)]]:
+        if strange:
             notes.append(
                 f"Most objects of {name} lie beyond all examples in {', '.join(strange)}. "
                 "Check that they were imaged and measured alike."

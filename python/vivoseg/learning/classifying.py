@@ -55,8 +55,13 @@ def classify(
         "class_number": numbers,
         "confidence": calls.confidence,
     }
-    rest = [column for column in table if column not in called]
-    classes = table.assign(**called)[[*rest[:1], *called, *rest[1:]]]
+    classes = (
+        table.drop(columns=earlier)
+        if (earlier := [*called.keys() & table.columns])
+        else table.copy(deep=False)
+    )
+    for at, (heading, cells) in enumerate(called.items(), min(len(classes.columns), 1)):
+        classes.insert(at, heading, cells)
     if table.empty and is_of_larvae(table):
         classes = classes.reindex([0]).assign(predicted_class=NO_LARVA)
     counts = np.bincount(numbers, minlength=len(names) + 1)[1:].tolist()

@@ -1,7 +1,7 @@
 """Which columns of a table may be features, and their values as a matrix."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -46,8 +46,7 @@ def default_features(table: pd.DataFrame, others: Iterable[str]) -> list[str]:
         for name, values in table.select_dtypes("number").items()
         if name not in excluded
         and not _identifies(name)
-        and values.nunique() > 1
-        and not _counts_rows(values)
+        and _varies_freely(values.to_numpy(float, na_value=np.nan))
     ]
 
 
@@ -64,8 +63,11 @@ def _identifies(name: str) -> bool:
     return numbering or "".join(words) in _TELLING_NAMES or bool(_TELLING_WORDS.intersection(words))
 
 
-def _counts_rows(values: pd.Series) -> bool:
-    return len(values) > 5 and bool((np.diff(np.sort(values.to_numpy(float))) == 1).all())
+def _varies_freely(values: np.ndarray) -> bool:
+    """Whether the values are neither all alike nor a count of the rows."""
+    ordered = np.sort(values)
+    counts_rows = len(values) > 5 and (ordered[1:] == ordered[:-1] + 1).all()
+    return bool((ordered > ordered[:1]).any() and not counts_rows)
 
 
 def _quantity(column: str) -> str:
@@ -86,18 +88,21 @@ def require_same_units(table: pd.DataFrame, features: Iterable[str], name: str, 
 
 def feature_matrix(table: pd.DataFrame, features: Sequence[str], name: str) -> np.ndarray:
     """A row for each object, with NaN for what is blank."""
+    return np.reshape([*feature_columns(table, features, name)], (len(features), len(table))).T
+
+
+def feature_columns(table: pd.DataFrame, features: Sequence[str], name: str) -> Iterator[np.ndarray]:
+    """The columns of `feature_matrix`, which may be the table's own."""
     found = [feature if feature in table else find_column(table.columns, feature) for feature in features]
     if missing := [feature for feature, column in zip(features, found, strict=True) if not column]:
         raise InputError(f"{name} lacks {', '.join(missing)}. Measure it as the examples were measured.")
-    given = table[found]
-    all_numbers = all(kind.kind in "iuf" for kind in given.dtypes)
-    numbers = given if all_numbers else given.apply(pd.to_numeric, errors="coerce")
-    matrix = numbers.to_numpy(float, na_value=np.nan, copy=True)
-    for row, column in (
-        () if all_numbers else np.argwhere(np.isnan(matrix) & given.notna().to_numpy(bool))[:1]
-    ):
-        raise InputError(
-            f"{name}: {features[column]} is {given.iat[row, column]!r} in row {row + 1}, not a number."
-        )
-    matrix[np.isinf(matrix)] = np.nan
-    return matrix
+    for feature, column in zip(features, found, strict=True):
+        cells = table[column]
+        if cells.dtype == float:
+            values = np.asarray(cells.array)
+        else:
+            values = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+            for row in np.flatnonzero(np.isnan(values) & cells.notna().to_numpy(bool))[:1]:
+                raise InputError(f"{name}: {feature} is {cells.iat[row]!r} in row {row + 1}, not a number.")
+        infinite = np.isinf(values)
+        yield np.where(infinite, np.nan, values) if infinite.any() else values

@@ -52,6 +52,12 @@ def as_text(cell: Any) -> str:
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else " ".join(str(cell).split())
 
 
+def _as_texts(cells: Any, count: int) -> np.ndarray:
+    """`as_text` of a column's cells, or of one cell that holds for every row."""
+    codes, distinct = pd.factorize(np.broadcast_to(np.array(cells, object), count))
+    return np.array([*map(as_text, distinct), ""], object)[codes]
+
+
 def case_twins(names: Sequence[str]) -> list[str]:
     """A note for names that differ only in case. They are kept apart, since genotypes do that."""
     first: dict[str, str] = {}
@@ -98,26 +104,28 @@ def gather(
             raise InputError(
                 f"{name} has no column {class_column}. Name yours with class_column, or give points."
             )
-        part = pd.DataFrame(
-            {"table": name, "row": np.arange(1, len(table) + 1), "group": groups, "class": classes}
-        )
+        part = {"row": np.arange(1, len(table) + 1)}
         if label := find_column(table.columns, "label"):
-            part.insert(2, "label", table[label].to_numpy())
-        labelled = (part["class"].map(as_text) != "").to_numpy(bool)
+            part["label"] = table[label].to_numpy()
+        part |= {"group": _as_texts(groups, len(table)), "class": _as_texts(classes, len(table))}
+        labelled = part["class"] != ""
         grouped_by = grouped_by or grouping or ""
-        parts.append(part[labelled].assign(source=at))
+        parts.append(
+            pd.DataFrame({"table": name, "source": at} | {key: own[labelled] for key, own in part.items()})
+        )
         if labelled.any():
             kept[at] = labelled
     rows = pd.concat(parts, ignore_index=True)
-    rows["class"], rows["group"] = [*map(as_text, rows["class"])], [*map(as_text, rows["group"])]
-    class_names, classes = np.unique(rows["class"].to_numpy(object), return_inverse=True)
+    classes, class_names = pd.factorize(rows["class"].to_numpy(object), sort=True)
     _require_enough(class_names, np.bincount(classes))
 
     groups = sources = rows.pop("source").to_numpy()
     if grouped_by:
-        for row in rows[rows["group"] == ""].head(1).itertuples():
+        spelled, spellings = pd.factorize(rows["group"].to_numpy(object))
+        if "" in spellings:
+            row = rows[rows["group"] == ""].iloc[0]
             raise InputError(f"{row.table} has no {grouped_by} for row {row.row}; each example needs one.")
-        groups = rows["group"].str.casefold().factorize()[0]
+        groups = pd.factorize(np.array([each.casefold() for each in spellings], object))[0][spelled]
     elif len(kept) > 1:
         grouped_by, rows["group"] = "table", rows["table"]
     else:
@@ -193,7 +201,7 @@ def _shared_features(tables: dict[int, pd.DataFrame], not_features: set[str]) ->
             table, tables[first].columns, name_of(table, at + 1), name_of(tables[first], first + 1)
         )
     joined = pd.concat(tables.values(), join="inner", ignore_index=True)
-    for name in joined.select_dtypes(exclude=["number", "bool"]):
+    for name in joined.select_dtypes(exclude=["number", "bool"]).columns.difference([*not_features]):
         # A slip in one cell must be reported, not cost the whole feature.
         numbers = pd.to_numeric(joined[name], errors="coerce")
         if 2 * numbers.count() > joined[name].count():

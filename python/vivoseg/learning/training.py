@@ -113,7 +113,7 @@ def train_classifier(
     )
     (final, all_values), *by_fold = tracked(fits, "Cross-validating", len(learned_from))
     for fold, (test, (fitted, values)) in enumerate(zip(tests, by_fold, strict=True), 1):
-        probabilities[test], fold_of[test] = fitted.probabilities(values[test]), fold
+        probabilities[test], fold_of[test] = fitted.model.probabilities(values[test]), fold
     called = probabilities.argmax(axis=1)
     counts = np.bincount(truth * len(names) + called, minlength=len(names) ** 2).reshape(len(names), -1)
     confusion = pd.DataFrame(counts, columns=[f"called {name}" for name in names])
@@ -185,8 +185,9 @@ def _fitted(
 
     seen, templates = examples.compared_with(rows)
     values, classes, count = seen[rows], examples.classes[rows], len(examples.class_names)
-    values[:, np.isnan(values).all(axis=0)] = 0
-    ranges = np.nanpercentile(values, (0, 50, 100), axis=0)
+    blank = np.isnan(values)
+    values[:, blank.all(axis=0)] = 0
+    ranges = (np.nanpercentile if blank.any() else np.percentile)(values, (0, 50, 100), axis=0)
     values = np.where(np.isnan(values), ranges[1], values)
     learned: Tree | Svm
     if method == "tree":

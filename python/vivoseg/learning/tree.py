@@ -25,27 +25,37 @@ class Tree:
         ranks = np.column_stack([np.unique(column, return_inverse=True)[1] for column in values.T])
         grower = DecisionTreeClassifier(criterion="entropy", max_depth=max_depth, random_state=0)
         grown, paths = grower.fit(ranks, classes).tree_, grower.decision_path(ranks).tocsc()
-        tree = cls(
-            np.full(grown.node_count, -1),
-            np.zeros(grown.node_count),
-            grown.children_left.copy(),
-            grown.children_right.copy(),
-            paths.T @ np.eye(class_count, dtype=int)[classes],
-        )
-        rows = np.split(paths.indices, paths.indptr[1:-1])
-        for node in np.flatnonzero(tree.below >= 0).tolist():
-            tree._cut(node, values[rows[tree.below[node]]], values[rows[tree.above[node]]])
+        below, above = grown.children_left.copy(), grown.children_right.copy()
+        counts = paths.T @ np.eye(class_count, dtype=int)[classes]
+        tree = cls(np.full(grown.node_count, -1), np.zeros(grown.node_count), below, above, counts)
+        tree._cut(values, paths.indices, paths.indptr)
         return tree
 
-    def _cut(self, node: int, below: np.ndarray, above: np.ndarray) -> None:
-        """Of the features that make this same split, take the one that leaves the widest gap."""
-        gaps = np.array([above.min(axis=0) - below.max(axis=0), below.min(axis=0) - above.max(axis=0)])
-        spread = np.vstack([below, above]).std(axis=0)
-        swapped, feature = np.unravel_index(np.argmax(gaps / np.where(spread > 0, spread, 1)), gaps.shape)
-        if swapped:
-            self.below[node], self.above[node], below = self.above[node], self.below[node], above
-        self.feature[node] = feature
-        self.threshold[node] = below[:, feature].max() + gaps[swapped, feature] / 2
+    def _cut(self, values: np.ndarray, rows: np.ndarray, bounds: np.ndarray) -> None:
+        """Of the features that make a node's split, take the one that leaves the widest gap.
+
+        The objects of node n are `rows[bounds[n] : bounds[n + 1]]`.
+        """
+        starts, sizes = bounds[:-1], np.diff(bounds)
+
+        def ranges(column: np.ndarray) -> tuple[np.ndarray, ...]:
+            own = column[rows]
+            centred = own - np.repeat(np.add.reduceat(own, starts) / sizes, sizes)
+            spread = np.sqrt(np.add.reduceat(centred**2, starts) / sizes)
+            return np.minimum.reduceat(own, starts), np.maximum.reduceat(own, starts), spread
+
+        lowest, highest, spread = np.array([*map(ranges, values.T)]).transpose(1, 2, 0)
+        nodes = np.flatnonzero(self.below >= 0)
+        sides = np.column_stack([self.below[nodes], self.above[nodes]])
+        gaps = lowest[sides[:, ::-1]] - highest[sides]
+        relative = gaps / np.where(spread > 0, spread, 1)[nodes, None]
+        swapped, feature = np.divmod(
+            relative.reshape(len(nodes), 2 * values.shape[1]).argmax(axis=1), values.shape[1]
+        )
+        each = np.arange(len(nodes))
+        self.below[nodes], self.above[nodes] = sides[each, swapped], sides[each, 1 - swapped]
+        self.feature[nodes] = feature
+        self.threshold[nodes] = highest[self.below[nodes], feature] + gaps[each, swapped, feature] / 2
 
     def is_sound(self, feature_count: int, class_count: int) -> bool:
         nodes = len(self.feature)
@@ -72,6 +82,6 @@ class Tree:
             if self.feature[node] < 0:
                 leaves[rows] = node
             elif len(rows):
-                low = values[:, self.feature[node]][rows] <= self.threshold[node]
-                waiting += [(self.below[node], rows[low]), (self.above[node], rows[~low])]
+                low = values[:, self.feature[node]].take(rows) <= self.threshold[node]
+                waiting += [(self.below[node], rows.compress(low)), (self.above[node], rows.compress(~low))]
         return shares.T.take(leaves, axis=1).T

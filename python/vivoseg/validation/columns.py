@@ -24,12 +24,9 @@ _EXTENSION = r"(\.ome)?\.(tiff?|png|jpe?g|czi|lif|nd2|nii(\.gz)?|nrrd|mha|zarr|a
 
 def columns_like(table: pd.DataFrame, words: str) -> list[str]:
     """The columns named by one of these words, as in `Fish`, `fish ID` or `Fish no.`, in the words' order."""
-    return [
-        column
-        for word in words.split("|")
-        for column in table.columns
-        if re.fullmatch(rf"{word}(_?(id|no|nr|num|number|name))?", plain_name(column))
-    ]
+    plain = [(column, plain_name(column)) for column in table.columns]
+    patterns = (re.compile(rf"{word}(_?(id|no|nr|num|number|name))?") for word in words.split("|"))
+    return [column for pattern in patterns for column, name in plain if pattern.fullmatch(name)]
 
 
 def chosen_column(table: pd.DataFrame, given: str | None, words: str) -> str | None:
@@ -54,15 +51,21 @@ def holds_parts(table: pd.DataFrame, group: str | None = None) -> bool:
 
 def names(cells: pd.Series) -> pd.Series:
     """Cells as text. Those that differ only in case or spaces get the first spelling; blanks are NaN."""
+    return categories(cells).astype(object)
+
+
+def categories(cells: pd.Series) -> pd.Series:
+    """`names` as categories in the order of the table, which are quick to compare."""
     spellings: dict[str, str] = {}
 
     def spelled(cell: object) -> str | None:
         text = " ".join((f"{cell:.15g}" if isinstance(cell, float) else str(cell)).split())
         return spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text) or None
 
-    codes, distinct = pd.factorize(cells)
-    texts = np.array([*(spelled(cell) or np.nan for cell in distinct), np.nan], object)
-    return pd.Series(texts[codes], cells.index, object, cells.name)
+    codes, distinct = pd.factorize(np.asarray(cells) if cells.dtype == "string" else cells)
+    merged, texts = pd.factorize(np.array([*map(spelled, distinct), None], object))
+    coded = pd.Categorical.from_codes(merged[codes], pd.Index(texts, object), validate=False)
+    return pd.Series(coded, cells.index, name=cells.name)
 
 
 def file_keys(cells: pd.Series) -> pd.Series:
@@ -74,7 +77,10 @@ def file_keys(cells: pd.Series) -> pd.Series:
 
 def without_footer(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """The table without empty rows, and without the means and totals that people add below it."""
-    table = table.rename(columns=str).dropna(how="all").reset_index(drop=True)
+    # Most tables have a column of numbers without a gap, which settles it at a glance.
+    if not any(cells.dtype.kind in "iuf" and not cells.hasnans for _, cells in table.items()):
+        table = table.dropna(how="all")
+    table = table.reset_index(drop=True)
     if table.empty:
         raise InputError("The table has no rows.")
 

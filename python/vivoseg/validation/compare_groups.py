@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,13 @@ class GroupComparison(Results):
     groups: Table
     animals: Table
     plot: Figure
+
+
+class _Values(NamedTuple):
+    """One measure. Each group has a value, perhaps NaN, for each of the animals."""
+
+    groups: dict[str, np.ndarray]
+    animals: Any
 
 
 @operation("Validation", citations=(HOLM,))
@@ -76,8 +83,12 @@ def compare_groups(
     notes: list[str] = []
     found = animal_values(tables, samples, value, group, groups, animal, notes)
     values, order = found.values, found.groups
-    memberships = values.groupby("animal", sort=False)["group"].nunique()
-    recurring = memberships.index[memberships > 1]
+    measure_of, measures = pd.factorize(values["measure"])
+    animal_of, animals = pd.factorize(values["animal"], sort=True)
+    cells = np.full((len(measures), len(order), len(animals)), np.nan)
+    cells[measure_of, pd.Index(order).get_indexer(values["group"]), animal_of] = values["value"]
+    members = ~np.isnan(cells).all(axis=0)
+    recurring = animals[members.sum(axis=0) > 1]
     if found.side_by_side and len(recurring) and not independent:
         paired = True
     if paired and not len(recurring):
@@ -87,30 +98,33 @@ def compare_groups(
             f"The animal {recurring[0]} occurs in several groups. Set paired if it is the same animal, or "
             "independent if each group's animals are numbered anew."
         )
-    sizes = values.groupby("group")["animal"].nunique().reindex(order, fill_value=0)
+    sizes = members.sum(axis=1)
     if sizes.min() < 2:
         raise InputError(
-            f"Each group needs at least 2 animals, and {sizes.idxmin()!r} has {sizes.min()}. If that is not "
-            "a misspelling, list the others with groups."
+            f"Each group needs at least 2 animals, and {order[sizes.argmin()]!r} has {sizes.min()}. If "
+            "that is not a misspelling, list the others with groups."
         )
     pairs = _pairs(order, control)
     by_measure = {
-        str(measure): own.pivot(index="animal", columns="group", values="value").reindex(columns=order)
-        for measure, own in values.groupby("measure", sort=False)
-        if value or own["value"].nunique() > 1
+        str(measure): _Values(dict(zip(order, own[:, measured], strict=True)), animals[measured])
+        for measure, own, measured in zip(measures, cells, ~np.isnan(cells).all(axis=1), strict=True)
+        if value or np.nanmax(own) > np.nanmin(own)
     }
     with np.errstate(all="ignore"):
         outcomes = [
             _tested(name, own, pairs, paired, test == "rank", notes) for name, own in by_measure.items()
         ]
-    if not any(pairwise["p_value"].notna().any() for _, pairwise in outcomes):
+    pairwise = [row for _, rows in outcomes for row in rows]
+    if all(np.isnan(row["p_value"]) for row in pairwise):
         raise InputError("No measure varies and has values for 2 animals in each of two groups.")
     tests = _tests_table([overall for overall, _ in outcomes])
-    comparisons = pd.concat([pairwise for _, pairwise in outcomes], ignore_index=True)
+    last = ("p_value", "p_corrected")
+    headings = dict.fromkeys(name for row in pairwise for name in row if name not in ("n", "error_df", *last))
+    comparisons = pd.DataFrame(pairwise, columns=[*headings, *last])
     described = pd.DataFrame(
-        {"measure": measure, "group": name} | _described(cells[~np.isnan(cells)])
+        {"measure": measure, "group": name} | _described(each[~np.isnan(each)])
         for measure, own in by_measure.items()
-        for name, cells in zip(order, own.to_numpy(float).T, strict=True)
+        for name, each in own.groups.items()
     )
     summary = (
         tests.iloc[0].dropna().drop("p_across_measures", errors="ignore").to_dict() if len(tests) == 1 else {}
@@ -140,15 +154,14 @@ def _pairs(order: list[str], control: str | None) -> list[tuple[str, str]]:
 
 
 def _tested(
-    measure: str, animals: Table, pairs: list[tuple[str, str]], paired: bool, ranks: bool, notes: list[str]
-) -> tuple[dict[str, Any], Table]:
-    """The overall test and the pairwise ones, for a table with a column for each group."""
-    import pandas as pd
-    from scipy import stats
+    measure: str, values: _Values, pairs: list[tuple[str, str]], paired: bool, ranks: bool, notes: list[str]
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The rows of the overall test and of the pairwise ones."""
+    from scipy import special
 
     from vivoseg.validation import group_statistics as statistics
 
-    cells = dict(zip(animals.columns, animals.to_numpy(float).T, strict=True))
+    cells = values.groups
 
     def columns(groups: Sequence[str]) -> list[np.ndarray]:
         own = np.array([cells[name] for name in groups])
@@ -175,7 +188,7 @@ def _tested(
         figures: dict[str, Any] = {}
         if min(len(first), len(second)) > 1:
             difference, error, df = statistics.mean_difference(first, second, paired)
-            margin = error * stats.t.ppf(0.975, df)
+            margin = error * special.stdtrit(df, 0.975)
             figures = {
                 "difference": difference,
                 "difference_low": difference - margin,
@@ -185,15 +198,12 @@ def _tested(
         rows.append(row | figures | overall([first, second]))
     for row, corrected in zip(rows, statistics.holm(np.array([r["p_value"] for r in rows])), strict=True):
         row["p_corrected"] = corrected
-    last = ("p_value", "p_corrected")
-    headings = dict.fromkeys(name for row in rows for name in row if name not in ("n", "error_df", *last))
-    pairwise = pd.DataFrame(rows, columns=[*headings, *last])
     large_enough = [name for name, own in cells.items() if np.count_nonzero(~np.isnan(own)) > 1]
     for name in sorted(cells.keys() - large_enough):
         notes.append(f"The group {name} has fewer than 2 animals for some tests, and is left out of those.")
-    if paired and len(incomplete := animals.index[animals.isna().any(axis=1)]):
+    if paired and len(incomplete := values.animals[np.isnan([*cells.values()]).any(axis=0)]):
         notes.append(f"Left out of the tests for which they lack a value: {', '.join(incomplete)}.")
-    return overall(columns(large_enough or animals.columns)), pairwise
+    return overall(columns(large_enough or [*cells])), rows
 
 
 def _tests_table(rows: list[dict[str, Any]]) -> Table:
@@ -201,16 +211,18 @@ def _tests_table(rows: list[dict[str, Any]]) -> Table:
 
     from vivoseg.validation.group_statistics import holm
 
-    tests = pd.DataFrame(rows)
     leading = ["measure", "test", "n", "statistic", "df", "error_df", "p_value", "effect_size", "effect"]
-    tests = tests.reindex(columns=leading)
-    return tests.assign(p_across_measures=holm(tests["p_value"].to_numpy(float)))
+    tests = {name: [row.get(name, np.nan) for row in rows] for name in leading}
+    return pd.DataFrame(tests | {"p_across_measures": holm(np.array(tests["p_value"], float))})
 
 
-def _draw(by_measure: dict[str, Table], comparisons: Table, paired: bool) -> Any:
-    count = len(next(iter(by_measure.values())).columns)
+def _draw(by_measure: dict[str, _Values], comparisons: Table, paired: bool) -> Any:
+    import pandas as pd
+
+    count = len(next(iter(by_measure.values())).groups)
     figure, all_axes = panels(min(len(by_measure), _MOST_PLOTTED), 4, (max(3.4, 1 + count), 3.8))
-    for axes, (measure, animals) in zip(all_axes, by_measure.items(), strict=False):
+    for axes, (measure, values) in zip(all_axes, by_measure.items(), strict=False):
+        animals = pd.DataFrame(values.groups)
         places = np.arange(count) + np.random.default_rng(0).uniform(-0.12, 0.12, (len(animals), 1))
         if paired:
             axes.plot(places.T, animals.to_numpy().T, color="0.8", linewidth=0.8, zorder=0)

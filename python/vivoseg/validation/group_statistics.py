@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 
 class Outcome(NamedTuple):
@@ -19,6 +19,8 @@ class Outcome(NamedTuple):
 
 def two_groups(first: np.ndarray, second: np.ndarray, paired: bool, ranks: bool) -> Outcome:
     """A two-sided test. The effect is positive where the second group is higher."""
+    if ranks:
+        from scipy import stats
     if ranks and paired:
         changes = (second - first)[second != first]
         if not len(changes):
@@ -34,7 +36,7 @@ def two_groups(first: np.ndarray, second: np.ndarray, paired: bool, ranks: bool)
         return Outcome("Mann-Whitney U", result.statistic, np.nan, result.pvalue, effect, "rank-biserial r")
     difference, error, df = mean_difference(first, second, paired)
     t = difference / error
-    p = 2 * stats.t.sf(abs(t), df)
+    p = 2 * special.stdtr(df, -abs(t))
     if paired:
         return Outcome("paired t", t, df, p, t / np.sqrt(len(first)), "Cohen's dz")
     pooled_df = len(first) + len(second) - 2
@@ -56,6 +58,8 @@ def mean_difference(first: np.ndarray, second: np.ndarray, paired: bool) -> tupl
 def several_groups(groups: Sequence[np.ndarray], paired: bool, ranks: bool) -> Outcome:
     """Whether three or more groups differ at all."""
     count, total = len(groups), sum(map(len, groups))
+    if ranks:
+        from scipy import stats
     if ranks and paired:
         result = stats.friedmanchisquare(*groups)
         concordance = result.statistic / (len(groups[0]) * (count - 1))
@@ -76,7 +80,7 @@ def _welch_anova(groups: Sequence[np.ndarray]) -> Outcome:
     between = weights @ (means - weights @ means / weights.sum()) ** 2 / (count - 1)
     f, error_df, values = between / (1 + 2 * (count - 2) * spread), 1 / (3 * spread), np.concatenate(groups)
     explained = sizes @ (means - values.mean()) ** 2 / (len(values) * values.var())
-    p = stats.f.sf(f, count - 1, error_df)
+    p = special.fdtrc(count - 1, error_df, f)
     return Outcome("Welch's ANOVA", f, count - 1, p, explained, "eta squared", error_df)
 
 
@@ -88,7 +92,7 @@ def _repeated_anova(values: np.ndarray) -> Outcome:
     f, error_df = between / error, df * (animals - 1)
     name = "repeated-measures ANOVA (Greenhouse-Geisser)"
     return Outcome(
-        name, f, df, stats.f.sf(f, df, error_df), f / (f + animals - 1), "partial eta squared", error_df
+        name, f, df, special.fdtrc(df, error_df, f), f / (f + animals - 1), "partial eta squared", error_df
     )
 
 

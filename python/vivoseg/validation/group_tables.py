@@ -10,7 +10,7 @@ from vivoseg.core.errors import InputError
 from vivoseg.core.text import listed
 from vivoseg.io.sheets import column_named, plain_name
 from vivoseg.validation import columns
-from vivoseg.validation.columns import ANIMALS, FILES, REMARKS, chosen_column, names
+from vivoseg.validation.columns import ANIMALS, FILES, REMARKS, categories, chosen_column, names
 
 GROUPS = (
     "group|genotype|treatment|condition|strain|reporter|transgenic|stage|age|dpf|hpf|timepoint|time|day|dose"
@@ -51,13 +51,14 @@ def animal_values(
         )
     if animal is None:
         notes.append("No column names the animals, so each row is taken as one animal.")
-    who = names(table[animal]) if animal else pd.Series(table.index + 1, table.index).astype(str)
+    who = categories(table[animal] if animal else pd.Series(table.index + 1, table.index))
 
     taken = [animal, group, _SOURCE, *columns.columns_like(table, GROUPS)]
     if group is None:
         wide = _group_columns(table, groups or value, taken, several=len(tables) > 1)
         measured = columns.numbers(table, wide)
-        means = _animal_means(measured, pd.Series("value", table.index), who, ["value"])
+        filled = measured.notna().any(axis=1)
+        means = _animal_means(measured, categories(pd.Series("value", table.index)), who, ["value"])
         means, order = means.assign(measure="value", group=means["measure"]), wide
     else:
         wanted = [column_named(table, name) for name in value or ()] or columns.measurement_columns(
@@ -67,14 +68,14 @@ def animal_values(
             raise InputError(
                 f"No column holds measurements; there are {listed(table.columns.drop(_SOURCE))}."
             )
-        measured, labels = columns.numbers(table, list(dict.fromkeys(wanted))), names(table[group])
+        measured, labels = columns.numbers(table, list(dict.fromkeys(wanted))), categories(table[group])
+        filled = measured.notna().any(axis=1)
         if samples is None and not columns.columns_like(table, "error"):
-            columns.refuse_blanks(labels, group, measured.notna().any(axis=1))
+            columns.refuse_blanks(labels, group, filled)
         elif labels.isna().any():
             notes.append(f"Left out for want of a {group}: {listed(who[labels.isna()].unique())}.")
         order = _levels(labels, groups, group)
         means = _animal_means(measured, labels, who, order)
-    filled = measured.notna().any(axis=1)
     columns.refuse_blanks(who, str(animal), filled)
     if animal and group and not filled.all() and len(empty := set(who.dropna()) - set(who[filled])):
         notes.append(f"Left out for want of a value: {listed(sorted(empty))}.")
@@ -89,10 +90,11 @@ def animal_values(
 
 def _animal_means(measured: pd.DataFrame, labels: pd.Series, who: pd.Series, kept: list[str]) -> pd.DataFrame:
     """A row for each measure of each animal in each of the `kept` groups, in the order of the table."""
-    (group_of, groups), (animal_of, animals) = pd.factorize(labels), pd.factorize(who)
+    groups, animals = labels.cat.categories, who.cat.categories
+    group_of, animal_of = (each.cat.codes.to_numpy(np.intp) for each in (labels, who))
     rows = np.flatnonzero(np.append(groups.isin(kept), False)[group_of] & (animal_of >= 0))
     pair_of, pairs = pd.factorize(group_of[rows] * len(animals) + animal_of[rows])
-    values = measured.to_numpy()[rows].T
+    values = measured.to_numpy().T.take(rows, axis=1)
     counts, sums = (
         np.array([np.bincount(pair_of, each, len(pairs)) for each in weights])
         for weights in (~np.isnan(values), np.where(np.isnan(values), 0, values))
@@ -212,7 +214,7 @@ def _group_columns(
 
 
 def _levels(labels: pd.Series, given: Sequence[str] | None, column: str) -> list[str]:
-    found = {label.casefold(): label for label in labels.dropna().unique()}
+    found = {label.casefold(): label for label in labels.cat.categories}
     for name in given or ():
         if name.casefold() not in found:
             raise InputError(f"There is no group {name!r}; the column {column} has {listed(found.values())}.")

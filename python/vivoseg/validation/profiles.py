@@ -1,12 +1,13 @@
 """Intensity profiles along lines, and the width of the vessel in one."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from vivoseg.core.roi import Roi
-from vivoseg.steps.extrema import turning_points
+from vivoseg.steps.extrema import quick_median, turning_points
 
 SAMPLES_PER_PIXEL = 4
 # The dimmer wall of a lopsided vessel must reach this share of the brighter one.
@@ -62,9 +63,10 @@ def profile_along(plane: np.ndarray, line: Roi, spacing: tuple[float, ...]) -> P
 def _noise(patch: np.ndarray) -> float:
     """From second differences along both axes, in which edges and slopes all but cancel."""
     known = np.where(np.isfinite(patch), patch.astype(float), np.nan)
-    differences = np.diff(np.diff(known, 2, axis=0), 2, axis=1)
+    down = known[2:] - 2 * known[1:-1] + known[:-2]
+    differences = down[:, 2:] - 2 * down[:, 1:-1] + down[:, :-2]
     differences = differences[~np.isnan(differences)]
-    return float(np.median(np.abs(differences)) / (6 * 0.6745)) if differences.size else 0.0
+    return quick_median(np.abs(differences)) / (6 * 0.6745) if differences.size else 0.0
 
 
 def full_width(profile: Profile) -> Width | None:
@@ -79,37 +81,46 @@ def full_width(profile: Profile) -> Width | None:
     # In pixels. A clean profile is left as it is, since smoothing widens a thin vessel.
     sigma = min(10 * profile.noise / span, 2.0)
     values = ndimage.gaussian_filter1d(profile.values, max(sigma * SAMPLES_PER_PIXEL, 0.01))
-    noise = profile.noise / np.sqrt(1 + 2 * np.sqrt(np.pi) * sigma)
-    least = max(_FAINTEST_WALL * float(np.ptp(values)), 5 * noise)
-    left = _first_edge(profile.positions, values, noise, least)
-    right = _first_edge(profile.positions[::-1], values[::-1], noise, least)
+    noise = profile.noise / math.sqrt(1 + 2 * math.sqrt(math.pi) * sigma)
+    span = float(values.max() - values.min())
+    least = max(_FAINTEST_WALL * span, 5 * noise)
+    # The slope over one pixel.
+    slope = ndimage.uniform_filter1d(np.gradient(values), SAMPLES_PER_PIXEL + 1) * SAMPLES_PER_PIXEL
+    # Beside a clear vessel, a bump of noise must not pass for a dim wall. The first samples say little.
+    counts = np.arange(1, len(values) + 1)
+    doubt = min(max(0.4 * span, 3.5 * noise), 5.5 * noise) * np.sqrt(1 + 2 * SAMPLES_PER_PIXEL / counts)
+    left = _first_edge(profile.positions, values, slope, doubt, noise, least)
+    right = _first_edge(profile.positions[::-1], values[::-1], -slope[::-1], doubt, noise, least)
     if not left or not right or left.position >= right.position:
         return None
     turns = values[turning_points(values, least)]
     return Width(left, right, max(int(np.count_nonzero(turns[1:-1] > turns[2:])), 1))
 
 
-def _first_edge(positions: np.ndarray, values: np.ndarray, noise: float, least: float) -> Edge | None:
+def _first_edge(
+    positions: np.ndarray,
+    values: np.ndarray,
+    slope: np.ndarray,
+    doubt: np.ndarray,
+    noise: float,
+    least: float,
+) -> Edge | None:
     lowest = np.minimum.accumulate(values)
     risen = values - lowest > least
-    # Beside a clear vessel, a bump of noise must not pass for a dim wall. The first samples say little.
-    counts = np.arange(1, len(values) + 1)
-    doubt = np.clip(0.4 * np.ptp(values), 3.5 * noise, 5.5 * noise) * np.sqrt(
-        1 + 2 * SAMPLES_PER_PIXEL / counts
-    )
-    clear = risen & (values - np.cumsum(values) / counts > doubt)
-    if not clear.any():
+    clear = risen & (values - values.cumsum() / np.arange(1, len(values) + 1) > doubt)
+    if not clear[onset := int(clear.argmax())]:
         return None
-    onset = int(clear.argmax())
     tolerance = max(4 * noise, 0.05 * least)
     flat = np.flatnonzero(values[:onset] <= lowest[onset] + tolerance)
-    background = float(np.median(values[flat]))
+    background = quick_median(values[flat])
 
-    # The slope over one pixel. The top is where the profile turns down or, after a clear edge, levels off.
-    slope = ndimage.uniform_filter1d(np.gradient(values), SAMPLES_PER_PIXEL + 1)[onset:] * SAMPLES_PER_PIXEL
-    inner, steepest = values[onset:], np.maximum.accumulate(slope)
+    # The top is where the profile turns down or, after a clear edge, levels off.
+    inner, slope = values[onset:], slope[onset:]
+    steepest = np.maximum.accumulate(slope)
     turned = np.maximum.accumulate(inner) - inner > tolerance
-    levelled = (slope < _LEVELLED * steepest) & (steepest > 4 * noise) & (np.diff(slope, append=0) >= 0)
+    levelled = (
+        (slope < _LEVELLED * steepest) & (steepest > 4 * noise) & (np.concatenate([slope[1:], [0]]) >= slope)
+    )
     ends = np.flatnonzero(turned | levelled)
     if not ends.size:
         return None
