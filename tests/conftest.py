@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from vivoseg.core.errors import VivosegError
+from vivoseg.core.resources import limited
 from vivoseg.jvm.locate import find_fiji
 
 # PyTorch's idle threads otherwise spin, and starve the other test process.
@@ -39,3 +40,10 @@ def own_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VIVOSEG_HOME", str(tmp_path_factory.mktemp("home")))
         yield
+
+
+@pytest.fixture(params=[False, True], ids=["at once", "lazy"])
+def lazy(request):
+    """Reads every image both ways."""
+    with limited(**{"read_at_once_bytes": 0} if request.param else {}):
+        yield request.param

@@ -98,7 +98,7 @@ def refine_mask(order: Order) -> Call:
 
 @case("info", WRAPPER)
 def info(order: Order) -> Call:
-    """Both sides open the file, also in Python."""
+    """Both sides open the file, also in Python, and leave its pixels there."""
     stack = calibrated(light_sheet(order, (29, 331, 347)))
     vivoseg.write(stack, path := order.folder / "stack.tif")
 
@@ -107,4 +107,6 @@ def info(order: Order) -> Call:
             return file.series[0].shape, file.imagej_metadata, file.pages.first.resolution
 
     peers = [Peer("tifffile", described)]
-    return Call(stack.shape, [stack], {}, peers, in_python=lambda: vivoseg.info(vivoseg.read(path)))
+    return Call(
+        stack.shape, [stack], {}, peers, in_python=lambda: vivoseg.info(vivoseg.read(path, lazy=True))
+    )

@@ -23,23 +23,10 @@ from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
 from vivoseg.core.lazy import Computed, LazyArray
 from vivoseg.core.resources import limited
-from vivoseg.io import leica, on_demand, tiff, zarr_reader
 from vivoseg.io.zarr_writer import zarr_in_blocks
 
 NOISE = np.random.default_rng(0).integers(0, 4000, (2, 3, 4, 16, 24), np.uint16)
 TURNED = (0, -1, 0, 1, 0, 0, 0, 0, -1)
-
-
-def stream_everything(monkeypatch):
-    for module in (leica, on_demand, tiff, zarr_reader):
-        monkeypatch.setattr(module, "READ_AT_ONCE_BYTES", 0)
-
-
-@pytest.fixture(params=[False, True], ids=["at once", "lazy"])
-def lazy(request, monkeypatch):
-    if request.param:
-        stream_everything(monkeypatch)
-    return request.param
 
 
 def image_with(axes, **options):
@@ -115,10 +102,9 @@ def test_a_zarr_plate_of_version_05(tmp_path, lazy):
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.ome.zarr"])
-def test_a_stack_streams_in_and_out(tmp_path, monkeypatch, name):
-    stream_everything(monkeypatch)
+def test_a_stack_streams_in_and_out(tmp_path, name):
     stack = Computed((64, 512, 512), np.uint16, lambda a, b: np.ones((b - a, 512, 512), np.uint16))
-    with limited(block_voxels=512 * 512, threads=2):
+    with limited(block_voxels=512 * 512, threads=2, read_at_once_bytes=0):
         io.write(stack, tmp_path / name)
         tracemalloc.start()
         io.write(io.read(tmp_path / name), tmp_path / f"copy{name}")
@@ -370,10 +356,9 @@ def test_real_files_with_other_axes(shared_data, name, series, named):
 @pytest.mark.parametrize(
     ("name", "series"), [("xyz__multiple_images.czi", 2), ("xz-example.lif", 2), ("cluster.nd2", 1)]
 )
-def test_microscope_files_stream(shared_data, monkeypatch, name, series):
+def test_microscope_files_stream(shared_data, name, series):
     whole = io.read(shared_data / "reader-formats" / name, series)
-    stream_everything(monkeypatch)
-    streamed = io.read(shared_data / "reader-formats" / name, series)
+    streamed = io.read(shared_data / "reader-formats" / name, series, lazy=True)
     assert isinstance(streamed.data, LazyArray)
     assert_same(streamed, whole)
     assert streamed.bit_depth == {"czi": 16, "lif": 8, "nd2": 12}[name[-3:]]

@@ -8,7 +8,7 @@ import pytest
 from vivoseg import io
 from vivoseg.core.errors import InputError, VivosegError
 from vivoseg.core.image import Image
-from vivoseg.io import bioformats, on_demand
+from vivoseg.io import bioformats
 from vivoseg.io.rois import rois_from_bytes
 from vivoseg.jvm.gateway import java_class
 from vivoseg.jvm.images import to_stack
@@ -86,9 +86,7 @@ def test_ome_zarr_opens_in_fiji(fiji, tmp_path):
     assert access.get().get() == VALUES[1, 2, 1, 4, 3]
 
 
-@pytest.mark.parametrize("at_once", [0, 10**6])
-def test_another_format_goes_through_bio_formats(tiff_in_bio_formats, tmp_path, monkeypatch, at_once):
-    monkeypatch.setattr(on_demand, "READ_AT_ONCE_BYTES", at_once)
+def test_another_format_goes_through_bio_formats(tiff_in_bio_formats, tmp_path, lazy):
     io.write(hyperstack(PIXELS["uint16"]), tmp_path / "a.ome.tif")
     reader, writer = java_class("loci.formats.ImageReader")(), java_class("loci.formats.ImageWriter")()
     store = java_class("loci.formats.MetadataTools").createOMEXMLMetadata()

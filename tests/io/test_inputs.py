@@ -10,7 +10,6 @@ from vivoseg import io
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.image import Image
 from vivoseg.core.lazy import LazyArray
-from vivoseg.io import numbered_planes
 
 NOISE = np.random.default_rng(0).integers(0, 256, (12, 48, 40), np.uint8)
 STACK = ndimage.gaussian_filter(NOISE.astype(np.float32), 2)
@@ -90,10 +89,7 @@ def test_a_plane_of_another_size_is_named(tmp_path):
         io.read(tmp_path)
 
 
-@pytest.mark.parametrize("lazy", [False, True])
-def test_several_stacks_with_channels(tmp_path, monkeypatch, lazy):
-    if lazy:
-        monkeypatch.setattr(numbered_planes, "READ_AT_ONCE_BYTES", 0)
+def test_several_stacks_with_channels(tmp_path, lazy):
     for fish in (1, 2):
         for channel, z in np.ndindex(2, 6):
             tifffile.imwrite(

@@ -13,7 +13,7 @@ from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.image import Image
 from vivoseg.core.lazy import Computed, LazyArray
 from vivoseg.core.resources import limited
-from vivoseg.io import tiff, tiff_writer
+from vivoseg.io import tiff_writer
 
 LAYOUTS = {
     "plain": {"metadata": None},
@@ -38,13 +38,6 @@ def noise(*shape, dtype="uint16"):
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "fish 1.5 µm.tif"
-
-
-@pytest.fixture(params=[False, True], ids=["at once", "lazy"])
-def lazy(request, monkeypatch):
-    if request.param:
-        monkeypatch.setattr(tiff, "READ_AT_ONCE_BYTES", 0)
-    return request.param
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -159,10 +152,9 @@ def test_a_mask_is_0_and_255(path):
     np.testing.assert_array_equal(tifffile.imread(path), mask * np.uint8(255), strict=True)
 
 
-def test_writing_over_the_source_of_a_lazy_image(path, monkeypatch):
-    monkeypatch.setattr(tiff, "READ_AT_ONCE_BYTES", 0)
+def test_writing_over_the_source_of_a_lazy_image(path):
     tifffile.imwrite(path, noise(6, 20, 30), compression="zlib")
-    image = io.read(path)
+    image = io.read(path, lazy=True)
     io.write(image, path)
     np.testing.assert_array_equal(io.read(path), noise(6, 20, 30))
     with pytest.raises(InputError, match="changed"):

@@ -20,7 +20,7 @@ _FEW_FIGURES = 16
 
 def write_report(summary: Summary, path: Path) -> None:
     """The page is written as it is made, so that memory does not grow with its pictures."""
-    rows = sorted(summary.all_rows, key=lambda row: (not row.errors, not row.notes))
+    rows = _troubled_first(summary.all_rows)
     few = sum(len(entry["previews"]) for row in rows for entry in row.record.values()) <= _FEW_FIGURES
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("vivoseg.batch", "."),
@@ -35,6 +35,7 @@ def write_report(summary: Summary, path: Path) -> None:
         summary=summary,
         rows=rows,
         number_of={row.stem: number for number, row in enumerate(rows)},
+        table_rows=_troubled_first(summary.rows),
         in_table={row.stem for row in summary.rows},
         plots=plots_by_group(summary),
         methods=methods_of(summary),
@@ -43,6 +44,10 @@ def write_report(summary: Summary, path: Path) -> None:
     )
     with path.open("w", encoding="utf-8", errors="replace") as file:
         file.writelines(page)
+
+
+def _troubled_first(rows: list[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (not row.errors, not row.notes))
 
 
 def _pictures(folder: Path, row: Row, large: bool) -> Iterator[tuple[str, str | None, str]]:

@@ -1,7 +1,7 @@
 """The summary: a row for each input, rebuilt from the folder's run records."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,30 @@ class Row:
     figures: dict[str, Any]
     notes: list[str]
     errors: list[str]
+    joined_operations: frozenset[str] = frozenset()
+    """Those that ran on this input's results."""
 
     @property
     def inputs(self) -> list[str]:
         return list(dict.fromkeys(each["path"] for entry in self.record.values() for each in entry["inputs"]))
+
+    @property
+    def own_input(self) -> str | None:
+        return self.inputs[0] if len(self.inputs) == 1 else None
+
+    @property
+    def operations(self) -> frozenset[str]:
+        return self.joined_operations.union(self.record)
+
+    def joined_by(self, other: "Row") -> "Row":
+        return replace(
+            self,
+            sample=other.sample | self.sample,
+            figures=self.figures | other.figures,
+            notes=list(dict.fromkeys(self.notes + other.notes)),
+            errors=self.errors + [f"{other.stem}: {error}" for error in other.errors],
+            joined_operations=self.joined_operations | other.operations,
+        )
 
 
 class Summary:
@@ -40,7 +60,7 @@ class Summary:
         self.all_rows = [self._row(stem, record) for stem, record in found.items()]
         # Statistics on the summary itself are in the report, but are no row of it.
         itself = [os.path.realpath(folder / records.SUMMARY)]
-        self.rows = [row for row in self.all_rows if row.inputs != itself]
+        self.rows = self._joined([row for row in self.all_rows if row.inputs != itself])
         self.sample_columns = list(dict.fromkeys(column for row in self.rows for column in row.sample))
         used = {column for row in self.rows for column in row.figures}
         self.figure_columns = [column for column in dict.fromkeys(columns) if column in used]
@@ -70,13 +90,32 @@ class Summary:
             row.figures |= {self._column(operation, name): value for name, value in entry["summary"].items()}
         return row
 
+    def _joined(self, rows: list[Row]) -> list[Row]:
+        """What was measured on an input's result, such as its mask, goes into that input's row."""
+        made_by = {
+            os.path.realpath(self.folder / file): row
+            for row in rows
+            for entry in row.record.values()
+            if len(entry["inputs"]) == 1 and row.stem not in row.record
+            for file in entry["results"].values()
+        }
+        joined = {row.stem: row for row in rows}
+        # A result's stem extends that of its input, so this order takes the end of a chain first.
+        for stem in sorted(joined, key=len, reverse=True):
+            row = joined[stem]
+            maker = made_by.get(row.own_input or "") if stem not in row.record else None
+            first = maker and joined.get(maker.stem)
+            if first and first is not row and not first.operations & row.operations:
+                joined[first.stem] = first.joined_by(joined.pop(stem))
+        return list(joined.values())
+
     def write(self, path: Path) -> None:
         blank = dict.fromkeys(["name", *self.sample_columns, *self.figure_columns])
         rows = [
             blank
             | {"name": row.stem, **row.sample, **row.figures}
             | {"notes": " ".join(row.notes), "error": " ".join(row.errors)}
-            | {"input": row.inputs[0] if len(row.inputs) == 1 else None}
+            | {"input": row.own_input}
             for row in self.rows
         ]
         write_records(rows, path)

@@ -21,6 +21,7 @@ from vivoseg.core.findings import Findings
 from vivoseg.core.image import Image
 from vivoseg.core.operation import Operation
 from vivoseg.core.parameters import Parameter
+from vivoseg.core.resources import limited, limits
 from vivoseg.core.results import Figure
 
 
@@ -173,11 +174,13 @@ def _read(parameter: Parameter, given: Input, image: Any = None) -> Any:
 
 def _read_inputs(task: Task) -> list[Any]:
     declared, loaded = task.operation.input, []
+    at_once = 0 if task.operation.only_describes else limits().read_at_once_bytes
     # Operations tell the inputs of a collection apart by name.
     names = naming.stems_for(task.inputs, {})
     for given, name, calibration in zip(task.inputs, names, task.calibrations, strict=True):
         assert declared
-        value = _read(declared, given)
+        with limited(read_at_once_bytes=at_once):
+            value = _read(declared, given)
         if isinstance(value, Image):
             value.name = name
             value = calibration.applied(value)

@@ -11,7 +11,6 @@ import types
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
@@ -70,7 +69,7 @@ def _worker_count(tasks: int) -> int:
 
 def in_processes(tasks: deque[Task], staging: Path | None, count: int, too_large: list[Task]) -> Finished:
     """A task whose process dies is tried once more. One that lacks memory is added to `too_large`."""
-    shares = asdict(replace(limits(), threads=max(limits().threads // count, 1)))
+    shares = limits()._replace(threads=max(limits().threads // count, 1))._asdict()
     busy: dict[Any, tuple[_Worker, Task]] = {}
     workers, retried = [], set()
 

@@ -27,8 +27,9 @@ def as_table(value: Any) -> Table:
 
     if not isinstance(value, pd.DataFrame):
         raise UsageError(f"Pass a table as a pandas DataFrame, not as {type(value).__name__}.")
-    table = value.rename(columns=str)
-    for heading in table.columns[table.columns.duplicated()]:
+    as_text = all(isinstance(heading, str) for heading in value.columns.tolist())
+    table = value.set_axis(value.columns if as_text else [*map(str, value.columns)], axis=1)
+    for heading in () if table.columns.is_unique else table.columns[table.columns.duplicated()]:
         raise InputError(f"The table has several columns called {heading!r}; rename or remove one.")
     return table
 

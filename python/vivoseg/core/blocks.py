@@ -27,16 +27,21 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item], worker
 
     The workers share out the cores, so that nested calls do not oversubscribe them.
     """
-    threads_each = max(1, limits().threads // max(workers, 1))
 
-    def run(item: Item) -> Result:
+    def alone(item: Item) -> Result:
         check_cancelled()
-        with limited(threads=threads_each), watched(None):
+        with watched(None):
             return function(item)
 
     if workers <= 1:
-        yield from map(run, items)
+        yield from map(alone, items)
         return
+    threads_each = max(1, limits().threads // workers)
+
+    def run(item: Item) -> Result:
+        with limited(threads=threads_each):
+            return alone(item)
+
     pool = ThreadPoolExecutor(workers, "vivoseg")
     pending: deque[Future[Result]] = deque()
     try:

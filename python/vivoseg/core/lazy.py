@@ -75,8 +75,10 @@ def read_numbered_planes(array: LazyArray, numbers: np.ndarray) -> np.ndarray:
     """The given planes, with each run of consecutive ones read in one call."""
     if numbers.size == 0:
         return np.empty((0, *array.shape[-2:]), array.dtype)
-    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
-    return _joined([array.read_planes(int(run[0]), int(run[-1]) + 1) for run in runs])
+    listed = numbers.tolist()
+    firsts = [at for at, number in enumerate(listed) if not at or number != listed[at - 1] + 1]
+    runs = itertools.pairwise([*firsts, len(listed)])
+    return _joined([array.read_planes(listed[first], listed[end - 1] + 1) for first, end in runs])
 
 
 def _joined(parts: list[np.ndarray]) -> np.ndarray:

@@ -15,7 +15,7 @@ from vivoseg.core.blas import single_threaded_blas
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.findings import Findings
 from vivoseg.core.frames import FrameJoiner, joined_findings
-from vivoseg.core.image import Image
+from vivoseg.core.image import AXES, Image
 from vivoseg.core.masks import is_rois
 from vivoseg.core.parameters import CHANNEL, LABEL, Parameter, declared
 from vivoseg.core.progress import tracked
@@ -72,6 +72,11 @@ class Operation(Generic[Returned]):
         inherited = get_type_hints(Findings)
         hints = get_type_hints(self._returns, include_extras=True)
         return [declared(name, hint) for name, hint in hints.items() if name not in inherited]
+
+    @property
+    def only_describes(self) -> bool:
+        """Whether it takes all five axes at once, and so looks at no pixel."""
+        return self.axes == AXES
 
     def checked_options(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every option's value, with defaults filled in and typed text converted."""

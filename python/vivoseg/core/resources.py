@@ -4,9 +4,8 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from vivoseg.core.errors import InputError
 
@@ -17,8 +16,7 @@ def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     """Settings of the block runner. No result depends on them."""
 
     threads: int = int(os.environ.get("VIVOSEG_THREADS") or _usable_cores())
@@ -28,6 +26,8 @@ class Limits:
     """Memory for all slabs in flight. Fewer run at once where they would need more."""
     in_memory_bytes: int = 256 * MEGABYTE
     """A result larger than this goes to a scratch file."""
+    read_at_once_bytes: int = 64 * MEGABYTE
+    """A smaller image is loaded when it is opened, and then no longer depends on its file."""
     run_blocks: Callable[[Callable[[int, int], Any], list[tuple[int, int]]], Iterator[Any] | None] | None = (
         None
     )
@@ -48,7 +48,7 @@ def limits() -> Limits:
 @contextmanager
 def limited(**changes: Any) -> Iterator[None]:
     """Run with other `Limits`."""
-    token = _limits.set(replace(limits(), **changes))
+    token = _limits.set(limits()._replace(**changes))
     try:
         yield
     finally:

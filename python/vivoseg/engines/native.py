@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from vivoseg.core.blocks import even_ranges, map_slabs, parallel_map, row_bands
+from vivoseg.core.blocks import map_slabs, parallel_map, row_bands
 from vivoseg.core.lazy import Filled, Volume, mapped
 from vivoseg.engines.components import Components
 from vivoseg.engines.interface import Convention, Overlap, Radii, Spacing, ThresholdMethod
@@ -13,6 +13,7 @@ from vivoseg.kernels import histogram_thresholds
 from vivoseg.kernels.bit_rows import dilated
 from vivoseg.kernels.compiled import frozen
 from vivoseg.kernels.median import disc, median_rows
+from vivoseg.kernels.overlap import counted
 from vivoseg.kernels.rolling_ball import subtract_rolling_ball
 from vivoseg.kernels.tubeness import respond
 
@@ -117,11 +118,8 @@ class NativeEngine:
 def overlap_counts(mask: Volume, reference: Volume) -> tuple[int, int, int]:
     """The voxels in the mask, in the reference, and in both."""
 
-    def count(*slabs: np.ndarray) -> np.ndarray:
-        found, true = (slab.ravel() for slab in slabs)
-        # Small parts stay in the cache from one count to the next.
-        parts = ((found[a:b], true[a:b]) for a, b in even_ranges(found.size, 4 * _BAND_VOXELS))
-        return np.sum([[*map(np.count_nonzero, (a, b, a & b))] for a, b in parts], axis=0)
+    def count(*slabs: np.ndarray) -> tuple[int, int, int]:
+        return counted(*(frozen(slab, bool).ravel().view(np.uint8) for slab in slabs))
 
     found, true, both = np.sum([*map_slabs(count, mask, reference, label="Comparing")], axis=0).tolist()
     return found, true, both

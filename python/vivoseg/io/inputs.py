@@ -10,6 +10,7 @@ from pathlib import Path
 
 from vivoseg.core.errors import InputError, UsageError
 from vivoseg.core.image import Image
+from vivoseg.core.resources import limited
 from vivoseg.core.text import natural_order
 from vivoseg.io import dicom_masks, numbered_planes
 from vivoseg.io.formats import DICOM, files_of, format_of, is_zarr, read_file, stem_of, titles_in
@@ -44,7 +45,9 @@ class Source:
         return image
 
 
-def read(path: str | os.PathLike[str], series: int | None = None, planes: str | None = None) -> Image:
+def read(
+    path: str | os.PathLike[str], series: int | None = None, planes: str | None = None, *, lazy: bool = False
+) -> Image:
     """Open an image with its axes and calibration. A large one is read only as it is used.
 
     Parameters
@@ -55,7 +58,12 @@ def read(path: str | os.PathLike[str], series: int | None = None, planes: str | 
         Which of several images in it, counted from 1.
     planes
         "stack" joins numbered 2D files even if some numbers are missing.
+    lazy
+        Leave a small image in its file too, where the format allows: to look at its calibration, say.
     """
+    if lazy:
+        with limited(read_at_once_bytes=0):
+            return read(path, series, planes)
     path, index = Path(path), None if series is None else series - 1
     if not _is_folder(path):
         return read_file(path, index)

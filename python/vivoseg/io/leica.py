@@ -10,9 +10,9 @@ from liffile import LifFile
 
 from vivoseg.core.errors import InputError
 from vivoseg.core.image import AXES, Image
+from vivoseg.core.resources import limits
 from vivoseg.io.on_demand import Places, planes_of
 from vivoseg.io.reading import (
-    READ_AT_ONCE_BYTES,
     Metadata,
     chosen_series,
     compact_image,
@@ -54,7 +54,7 @@ def read(path: Path, index: int | None) -> Image:
             )
         shape = [sizes.get(axis, 1) for axis in AXES]
         require_room(shape, image.dtype)
-        if image.nbytes < READ_AT_ONCE_BYTES:
+        if image.nbytes < limits().read_at_once_bytes:
             pixels: Any = _in_our_order(image.asarray(), image, tile)
         else:
             pixels = planes_of(path, shape, image.dtype, partial(_planes, number, tile))

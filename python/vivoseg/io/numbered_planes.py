@@ -15,7 +15,7 @@ from vivoseg.core.image import Image
 from vivoseg.core.lazy import LazyArray
 from vivoseg.core.resources import MEGABYTE, limited, limits
 from vivoseg.io.formats import read_file, stem_of
-from vivoseg.io.reading import READ_AT_ONCE_BYTES, Metadata, compact_image, require_room
+from vivoseg.io.reading import Metadata, compact_image, require_room
 
 _AXIS_OF_WORD = {
     **dict.fromkeys(("z", "slice", "plane", "section", "layer", "zslice", "zplane"), "Z"),
@@ -244,4 +244,6 @@ def read(run: Run, allow_gaps: bool) -> Image:
         from vivoseg.io.tiff import stated_steps
 
         metadata.steps = stated_steps(paths[0])
-    return compact_image(np.asarray(planes) if planes.nbytes < READ_AT_ONCE_BYTES else planes, metadata)
+    return compact_image(
+        np.asarray(planes) if planes.nbytes < limits().read_at_once_bytes else planes, metadata
+    )

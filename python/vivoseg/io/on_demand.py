@@ -10,7 +10,8 @@ from numpy.typing import DTypeLike
 
 from vivoseg.core.errors import InputError
 from vivoseg.core.lazy import LazyArray, Pixels
-from vivoseg.io.reading import READ_AT_ONCE_BYTES, reading, require_room
+from vivoseg.core.resources import limits
+from vivoseg.io.reading import reading, require_room
 
 Places = Sequence[tuple[int, ...]]
 """The frame, channel and slice of each of some planes."""
@@ -63,7 +64,7 @@ def planes_of(
     """
     require_room(shape, dtype)
     count = math.prod(shape[:-2])
-    if math.prod(shape) * np.dtype(dtype).itemsize >= READ_AT_ONCE_BYTES:
+    if math.prod(shape) * np.dtype(dtype).itemsize >= limits().read_at_once_bytes:
         planes = _Planes(path, shape, dtype, reader)
         planes.read_planes(count - 1, count)  # A truncated file fails now, not at the end of a long run.
         return planes

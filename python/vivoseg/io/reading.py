@@ -21,10 +21,9 @@ from vivoseg.core.lazy import (
     rearranged,
     with_leading_shape,
 )
-from vivoseg.core.resources import MEGABYTE, require_memory
+from vivoseg.core.resources import require_memory
 from vivoseg.core.units import PIXELS, canonical_unit, convert_length
 
-READ_AT_ONCE_BYTES = 64 * MEGABYTE
 MOST_PLANES = 10_000_000
 MOST_BYTES = 16e12
 _SECONDS_PER = {

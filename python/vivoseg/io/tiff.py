@@ -14,7 +14,6 @@ from vivoseg.core.image import AXES, Image
 from vivoseg.core.lazy import LazyArray, Pixels, plane_numbers
 from vivoseg.core.resources import limits, require_memory
 from vivoseg.io.reading import (
-    READ_AT_ONCE_BYTES,
     chosen_series,
     image_from,
     is_grey,
@@ -98,7 +97,7 @@ def read(path: Path, index: int | None) -> Image:
             array = first.asarray().reshape([size for axis, size in _axes_of(first)])
             order = [axis for axis, _ in _axes_of(first)]
             return image_from(array, "".join(axes[[a for a, _ in sizes].index(a)] for a in order), metadata)
-        at_once = sum(part.nbytes for part in parts) < READ_AT_ONCE_BYTES
+        at_once = sum(part.nbytes for part in parts) < limits().read_at_once_bytes
         planes = _planes(parts, at_once)
         shifted = is_shifted_int16(tiff)
 

@@ -9,8 +9,8 @@ import zarr
 from vivoseg.core.errors import InputError
 from vivoseg.core.image import AXES, Image
 from vivoseg.core.lazy import LazyArray
+from vivoseg.core.resources import limits
 from vivoseg.io.reading import (
-    READ_AT_ONCE_BYTES,
     Metadata,
     chosen_series,
     image_from,
@@ -78,7 +78,7 @@ def read(path: Path, index: int | None) -> Image:
     require_room(array.shape, array.dtype, copies=0 if streams else 1)
     if "T" not in kept:
         metadata.frame_interval = None
-    if streams and array.nbytes >= READ_AT_ONCE_BYTES:
+    if streams and array.nbytes >= limits().read_at_once_bytes:
         return image_from(ZarrPlanes(path, array), kept, metadata)
     pixels = array[...].astype(array.dtype.name, copy=False)
     return image_from(pixels.reshape([sizes[axis] for axis in kept]), kept, metadata)
