@@ -22,8 +22,10 @@ Result = TypeVar("Result")
 _BYTES_PER_SLAB_VOXEL = 8
 
 
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
-    """`function` of each item, in order, with only a few results waiting at any time.
+def in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int, ahead: int = 0
+) -> Iterator[Result]:
+    """`function` of each item, in order. A few results may wait their turn, and `ahead` more.
 
     The workers share out the cores, so that nested calls do not oversubscribe them.
     """
@@ -47,7 +49,7 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item], worker
     try:
         for item in items:
             pending.append(pool.submit(copy_context().run, run, item))
-            if len(pending) > workers:
+            if len(pending) > workers + ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -86,7 +86,7 @@ def tune(
         """Side by side, since a small crop is too little work to share among the cores."""
         new = {key: each for each in trials if (key := _key(each)) not in scores}
         workers = min(limits().threads, len(new), limits().block_voxels // truth.size)
-        scores.update(zip(new, in_threads(overlap, new.values(), workers), strict=True))
+        scores.update(zip(new, in_threads(overlap, new.values(), workers, ahead=len(new)), strict=True))
 
     def dice(settings: Settings) -> float:
         score_all([settings])

@@ -81,10 +81,11 @@ def validate(
     seed
         Another number gives other noise and another simulated network.
     """
+    from vivoseg.studies.validate_cases import Case
     from vivoseg.studies.validate_findings import paper_findings
     from vivoseg.studies.validate_lines import line_diameters
     from vivoseg.studies.validate_report import score_table, write_report
-    from vivoseg.studies.validate_trials import Case, Trials
+    from vivoseg.studies.validate_trials import Trials
 
     if (manual is not None or edge_to_edge) and not lines:
         raise UsageError("Manual diameters need lines, which say where they were measured.")

@@ -1,23 +1,22 @@
 """The trials of `validate`: every method on the user's images, on noisier copies, and on a phantom."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from vivoseg.core.blocks import count_foreground, map_slabs, parallel_map
+from vivoseg.core.blocks import count_foreground, in_threads, parallel_map
 from vivoseg.core.errors import InputError
 from vivoseg.core.image import Image
-from vivoseg.core.lazy import mapped
 from vivoseg.core.progress import tracked
-from vivoseg.core.roi import Roi
+from vivoseg.core.resources import limits
 from vivoseg.core.units import MICROMETRES_PER, size_column, with_unit
 from vivoseg.steps.network import trace_network
+from vivoseg.studies.validate_cases import CROP_VOXELS, Case
 from vivoseg.validation.compare_masks import compare_masks
 from vivoseg.validation.contrast import add_noise, contrast_to_noise
 from vivoseg.validation.phantom import make_phantom
@@ -29,63 +28,12 @@ NOISE_LEVELS = (8, 4, 2, 1)
 VOLUME_CHANGES = (-20, -10, 10)
 DIMMING = 0.5
 MOST_STRESSED = 3
-_CROP_VOXELS, _CROP_SLICES = 2**22, 48
 _SMALL_VOXELS = 2**18
 _DIAMETER_CLASSES = 5
+_MOST_AT_ONCE = 4
 
-
-@dataclass
-class Case:
-    """An image with whatever is known about it, and each method's mask."""
-
-    name: str
-    image: Image
-    reference: Image | None = None
-    roi: Image | None = None
-    lines: list[Roi] | None = None
-    masks: dict[str, Image] = field(default_factory=dict)
-
-    @classmethod
-    def of(
-        cls, name: str, image: Image, reference: Image | None, roi: Image | None, lines: list[Roi] | None
-    ) -> "Case":
-        """A time series is judged by its first frame."""
-        if lines:
-            lines = [line for line in lines if image.size_of("T") == 1 or not line.place_in(image)[0]]
-        image, reference, roi = (
-            image.take("T", 0),
-            reference and reference.take("T", 0),
-            roi and roi.take("T", 0),
-        )
-        if reference and roi:
-            reference = reference.like(mapped(np.logical_and, bool, reference.volume, roi.volume))
-        return cls(name, image, reference, roi, lines)
-
-    def cropped(self, vessels: Image) -> "Case":
-        """The part with most vessels, small enough to be segmented many times."""
-        volume = vessels.volume
-        depth = min(len(volume), _CROP_SLICES)
-        side = math.isqrt(_CROP_VOXELS // depth)
-
-        def counts(slab: np.ndarray) -> list[np.ndarray]:
-            rows = slab.sum(axis=2)
-            return [rows.sum(axis=1), rows.sum(axis=0), slab.sum(axis=(0, 1))]
-
-        planes, rows, columns = zip(*map_slabs(counts, volume, label="Choosing a part"), strict=True)
-        box = []
-        for along, length in (
-            (np.concatenate(planes), depth),
-            (np.sum(rows, 0), side),
-            (np.sum(columns, 0), side),
-        ):
-            start = int(np.convolve(along, np.ones(min(length, len(along))), "valid").argmax())
-            box.append(slice(start, start + length))
-
-        def cut(image: Image) -> Image:
-            part = np.stack([image.volume[z][box[1], box[2]].copy() for z in range(len(volume))[box[0]]])
-            return image.replace(data=part if "Z" in image.axes else part[0])
-
-        return Case(self.name, cut(self.image), cut(vessels), self.roi and cut(self.roi))
+Rows = list[tuple[str, dict[str, Any]]]
+"""Each with the name of its table."""
 
 
 class Trials:
@@ -119,19 +67,29 @@ class Trials:
             )
         picks = np.unique(np.linspace(0, len(guides) - 1, MOST_STRESSED).round().astype(int))
         parts = [guides[at][0].cropped(guides[at][1]) for at in picks]
-        for case in self.cases:
-            self._compare(YOURS, case)
-        self._by_diameter(YOURS, [case for case in self.cases if case.reference])
-        for part in tracked(parts, "Adding noise", len(parts)):
-            self._stress(YOURS, part)
-        simulate = self._simulator(parts)
-        self.phantom = simulate(1)
-        self._stress(SIMULATED, self.phantom)
-        self._compare(SIMULATED, self.phantom)
-        self._by_diameter(SIMULATED, [self.phantom])
-        for percent in tracked(VOLUME_CHANGES, "Changing the volume"):
-            changed = simulate(1 + percent / 100).image
-            self._change(SIMULATED, self.phantom, changed, f"volume {percent:+d}%", percent)
+        whole = [partial(self._compared, YOURS, case) for case in self.cases]
+        whole.append(partial(self._by_diameter, YOURS, [case for case in self.cases if case.reference]))
+        stresses = [trial for part in parts for trial in self._stresses(YOURS, part)]
+        if any(case.image.volume.size > CROP_VOXELS for case in self.cases):
+            self._run(whole, "Comparing", 1)
+            whole = []
+        self._run([partial(self._simulate, parts), *stresses, *whole], "Adding noise")
+        self._run(
+            [
+                *self._stresses(SIMULATED, self.phantom),
+                *(partial(self._resized, percent) for percent in VOLUME_CHANGES),
+                partial(self._by_diameter, SIMULATED, [self.phantom]),
+                partial(self._compared, SIMULATED, self.phantom),
+            ],
+            "Simulating",
+        )
+
+    def _run(self, trials: Sequence[Callable[[], Rows]], label: str, at_once: int = _MOST_AT_ONCE) -> None:
+        """Side by side, since a small image is too little work to share among the cores."""
+        done = in_threads(lambda trial: trial(), trials, min(limits().threads, at_once), ahead=len(trials))
+        for rows in tracked(done, label, len(trials)):
+            for table, row in rows:
+                self._rows[table].append(row)
 
     def _segmented(self, image: Image, roi: Image | None) -> dict[str, VesselSegmentation]:
         """By every method; side by side, if the image is too little work to share among the cores."""
@@ -148,7 +106,8 @@ class Trials:
     def _masks(self, image: Image, roi: Image | None) -> dict[str, Image]:
         return {method: found.mask for method, found in self._segmented(image, roi).items()}
 
-    def _compare(self, data: str, case: Case) -> None:
+    def _compared(self, data: str, case: Case) -> Rows:
+        rows = []
         searched = count_foreground(case.roi.volume) if case.roi else case.image.volume.size
         for method, mask in case.masks.items():
             voxels = count_foreground(mask.volume)
@@ -160,58 +119,76 @@ class Trials:
                 row |= {name: scores[name] for name in kept}
                 row["volume_error_percent"] = _percent(voxels, count_foreground(case.reference.volume))
             row["dice_with_chosen"] = _dice(mask, case.masks[self.methods[0]])
-            self._rows["side_by_side"].append(row)
+            rows.append(("side_by_side", row))
+        return rows
 
-    def _by_diameter(self, data: str, cases: list[Case]) -> None:
+    def _by_diameter(self, data: str, cases: list[Case]) -> Rows:
         """Along the true centrelines: is a vessel found, and how wide? One tracer measures both masks."""
         parts = [_diameters_along(case) for case in cases]
         if not sum(map(len, parts)):
-            return
+            return []
         points = pd.concat(parts, ignore_index=True)
         low, high = points["segment"].quantile([0.02, 0.98])
         edges = np.geomspace(low, max(high, 1.5 * low), _DIAMETER_CLASSES + 1)[1:-1]
         classes = np.digitize(points["segment"], edges)
+        rows, by_class = [], [own for _, own in points.groupby(classes)]
         for method in self.methods:
-            for _, own in points.groupby(classes):
+            for own in by_class:
                 found = own.dropna(subset=method)
                 true, measured = (found[name] @ found["length"] for name in ("true", method))
-                self._rows["by_diameter"].append(
-                    {
-                        "data": data,
-                        "method": method,
-                        with_unit("diameter", self.unit): np.average(own["true"], weights=own["length"]),
-                        with_unit("length", self.unit): own["length"].sum(),
-                        "found_percent": 100 * found["length"].sum() / own["length"].sum(),
-                        "diameter_error_percent": _percent(measured, true),
-                    }
-                )
+                row = {
+                    "data": data,
+                    "method": method,
+                    with_unit("diameter", self.unit): np.average(own["true"], weights=own["length"]),
+                    with_unit("length", self.unit): own["length"].sum(),
+                    "found_percent": 100 * found["length"].sum() / own["length"].sum(),
+                    "diameter_error_percent": _percent(measured, true),
+                }
+                rows.append(("by_diameter", row))
+        return rows
 
-    def _stress(self, data: str, case: Case) -> None:
+    def _stresses(self, data: str, case: Case) -> list[Callable[[], Rows]]:
         """More noise, and less light. The user's images are compared with their own untouched result."""
-        assert case.reference
-        case.masks = self._masks(case.image, case.roi)
-        own = contrast_to_noise(case.image, mask=case.reference).summary["cnr"]
-        for cnr in [own, *(level for level in NOISE_LEVELS if level < 0.97 * own)]:
-            noisy = (
-                None if cnr is own else add_noise(case.image, cnr=cnr, mask=case.reference, seed=self.seed)
-            )
-            for method, mask in (self._masks(noisy, case.roi) if noisy else case.masks).items():
-                standard = case.reference if data == SIMULATED else case.masks[method]
-                self._rows["noise"].append(
-                    {"data": data, "image": case.name, "method": method, "cnr": cnr}
-                    | {"dice": _dice(mask, standard), "volume_change_percent": _change(mask, standard)}
-                )
-        dimmed = np.asarray(case.image) * DIMMING
-        dimmed = dimmed.round().astype(case.image.dtype) if case.image.dtype.kind in "ui" else dimmed
-        self._change(data, case, case.image.replace(data=dimmed), "brightness halved", 0)
+        reference = case.reference
+        assert reference
+        case.masks = case.masks or self._masks(case.image, case.roi)
+        own = contrast_to_noise(case.image, mask=reference).summary["cnr"]
 
-    def _change(self, data: str, case: Case, changed: Image, what: str, true_percent: float) -> None:
+        def at_noise(cnr: float) -> Rows:
+            noisy = None if cnr is own else add_noise(case.image, cnr=cnr, mask=reference, seed=self.seed)
+            rows = []
+            for method, mask in (self._masks(noisy, case.roi) if noisy else case.masks).items():
+                standard = reference if data == SIMULATED else case.masks[method]
+                row = {"data": data, "image": case.name, "method": method, "cnr": cnr}
+                row |= {"dice": _dice(mask, standard), "volume_change_percent": _change(mask, standard)}
+                rows.append(("noise", row))
+            return rows
+
+        def dimmed() -> Rows:
+            pixels = np.asarray(case.image) * DIMMING
+            pixels = pixels.round().astype(case.image.dtype) if case.image.dtype.kind in "ui" else pixels
+            return self._changed(data, case, case.image.replace(data=pixels), "brightness halved", 0)
+
+        levels = [own, *(level for level in NOISE_LEVELS if level < 0.97 * own)]
+        return [*(partial(at_noise, cnr) for cnr in levels), dimmed]
+
+    def _resized(self, percent: int) -> Rows:
+        changed = self._phantom_of(1 + percent / 100).image
+        return self._changed(SIMULATED, self.phantom, changed, f"volume {percent:+d}%", percent)
+
+    def _changed(self, data: str, case: Case, changed: Image, what: str, true_percent: float) -> Rows:
+        rows = []
         for method, mask in self._masks(changed, case.roi).items():
-            measured = _change(mask, case.masks[method])
-            self._rows["sensitivity"].append(
-                {"data": data, "image": case.name, "method": method, "change": what}
-                | {"true_percent": true_percent, "measured_percent": measured}
-            )
+            row: dict[str, Any] = {"data": data, "image": case.name, "method": method, "change": what}
+            row |= {"true_percent": true_percent, "measured_percent": _change(mask, case.masks[method])}
+            rows.append(("sensitivity", row))
+        return rows
+
+    def _simulate(self, parts: list[Case]) -> Rows:
+        self._phantom_of = self._simulator(parts)
+        self.phantom = self._phantom_of(1)
+        self.phantom.masks = self._masks(self.phantom.image, None)
+        return []
 
     def _simulator(self, parts: list[Case]) -> Callable[[float], Case]:
         """Makes a network like the user's, with its volume scaled by a given factor."""
