@@ -153,7 +153,7 @@ def compare_models(
         score(method, method_named(method, dark, seed))
     finished = []
     for network, card in tracked(cards.items(), "Networks", len(cards)):
-        trained = train_folds(cases, card, recipe, held_out, keep_checkpoints=True)
+        trained = train_folds(cases, card, recipe, held_out, keep_checkpoints=True, scored=False)
         finished.append(trained.checkpoints)
         each = [replace(trained.model, graphs=(graph,)) for graph in trained.model.graphs]
         score(network, lambda case, each=each: _predicted(each[fold_of[case.group]], case))  # type: ignore[misc]

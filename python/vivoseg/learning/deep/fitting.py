@@ -55,8 +55,7 @@ class Fitting:
             )
         }
         if inner:
-            precision = torch.bfloat16 if self._half else torch.float32
-            self._optimisers["muon"] = Muon(inner, 2.5 * recipe.weight_decay, precision)
+            self._optimisers["muon"] = Muon(inner, 2.5 * recipe.weight_decay)
         self._critic = critic and critic.to(self._device)
         self._parts: dict[str, Any] = {"network": network} | self._optimisers
         if critic:

@@ -56,6 +56,7 @@ def train_folds(
     held_out: Sequence[set[str]],
     start: Model | None = None,
     keep_checkpoints: bool = False,
+    scored: bool = True,
 ) -> Trained:
     """`recipe.minutes` is shared among the folds. `start` is a model to fine-tune."""
     import torch
@@ -118,7 +119,7 @@ def train_folds(
             made = with_eight_bit_copy(Model(card, (graphs[-1],)), cast("UNet", network), examples.numpy())
             card, copies = made.card, copies | made.eight_bit
         own_model = Model(card, (graphs[-1],), eight_bit=copies)
-        scores += [{"fold": fold} | _scored(own_model, case) for case in unseen]
+        scores += [{"fold": fold} | _scored(own_model, case) for case in unseen if scored]
         resumed |= fitting.resumed
     if not keep_checkpoints:
         forget_checkpoints(checkpoints)

@@ -23,9 +23,8 @@ def suits_muon(weights: Tensor) -> bool:
 class Muon(torch.optim.Optimizer):
     """The learning rate has the scale of Adam's."""
 
-    def __init__(self, weights: Iterable[nn.Parameter], weight_decay: float, precision: torch.dtype) -> None:
+    def __init__(self, weights: Iterable[nn.Parameter], weight_decay: float) -> None:
         super().__init__(weights, {"lr": 0.0, "weight_decay": weight_decay})
-        self._precision = precision
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -39,7 +38,7 @@ class Muon(torch.optim.Optimizer):
             state["momentum"].lerp_(weights.grad, 1 - _MOMENTUM)
             # Channels come last in memory, so this order needs no copy.
             ahead = weights.grad.lerp(state["momentum"], _MOMENTUM).movedim(1, -1)
-            direction = _orthogonal(ahead.reshape(len(ahead), -1).to(self._precision))
+            direction = _orthogonal(ahead.reshape(len(ahead), -1))
             weights.mul_(1 - group["lr"] * group["weight_decay"])
             weights.movedim(1, -1).sub_(
                 direction.reshape(ahead.shape), alpha=group["lr"] * 0.2 * max(direction.shape) ** 0.5
@@ -47,13 +46,16 @@ class Muon(torch.optim.Optimizer):
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
+    """The steps work on the small Gram matrix, and their product is applied once."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonal(matrix.T).T
     first, third, fifth = _NEWTON_SCHULZ
-    matrix = matrix / matrix.norm().clamp(min=1e-12)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(
-            matrix, torch.addmm(gram, gram, gram, beta=third, alpha=fifth), matrix, beta=first
-        )
-    return matrix
+    gram = matrix @ matrix.T
+    squared_norm = gram.trace().clamp(min=1e-24)
+    gram, product = gram / squared_norm, None
+    for remaining in reversed(range(5)):
+        step = torch.addmm(gram, gram, gram, beta=third, alpha=fifth)
+        step.diagonal().add_(first)
+        product = step if product is None else step @ product
+        gram = step @ gram @ step if remaining else gram
+    return (product / squared_norm.sqrt()) @ matrix
