@@ -52,8 +52,8 @@ def smoothed(volume: Volume, sigmas: tuple[float, ...]) -> Smoothed:
     baseline = _baseline(volume)
 
     def reduce_plane(plane: np.ndarray) -> np.ndarray:
-        plane = reduce_rows(reduce_rows(plane, along_y[0], baseline), along_y[1])
-        return reduce_rows(reduce_rows(plane.T, along_x[0]), along_x[1]).T
+        coarse = reduce_rows(reduce_rows(plane, along_y[0], baseline).T, along_x[0])
+        return reduce_rows(reduce_rows(coarse, along_x[1]).T, along_y[1])
 
     planes = allocate((len(volume), along_y[1].length, along_x[1].length), np.float32)
 

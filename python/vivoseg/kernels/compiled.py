@@ -7,6 +7,8 @@ import numba
 import numpy as np
 from numpy.typing import DTypeLike
 
+_FINITE = {"contract", "nnan", "ninf", "nsz"}
+
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, and keep the machine code on disk."""
@@ -15,9 +17,13 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def finite_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel for finite values, which may fuse multiplications with additions."""
-    return numba.njit(
-        cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nnan", "ninf", "nsz"}
-    )(function)
+    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FINITE)(function)
+
+
+def row_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `finite_kernel` that allocates nothing and is called for each row, so it counts no references."""
+    options: dict[str, Any] = {"fastmath": _FINITE, "_nrt": False}
+    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
 
 
 def inner_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from vivoseg.kernels.compiled import frozen, kernel
-from vivoseg.kernels.taps import aligned, weighted_sum
+from vivoseg.kernels.taps import weighted_sum
 
 SIGMAS_KEPT = 4.0
 _SPLINE_TAPS = 6
 _SPLINE_VARIANCE = _SPLINE_TAPS / 12
 _NODES_PER_SIGMA = 2.5
-_COLUMNS_AT_ONCE, _RING_COLUMNS = 2048, 1024
+_COLUMNS_AT_ONCE = 2048
 
 
 class Reduction(NamedTuple):
@@ -115,8 +115,7 @@ def _spline(distance: np.ndarray) -> np.ndarray:
 def reduce_rows(source: np.ndarray, reduction: Reduction, baseline: float = 0.0) -> np.ndarray:
     """Apply a reduction along the first axis of `source - baseline`."""
     out = np.empty((reduction.length, *source.shape[1:]), np.float32)
-    loop = _reduce_rows if source.dtype == np.float32 and not baseline else _reduce_converted_rows
-    loop(frozen(source).ravel(), reduction, np.float32(baseline), out.reshape(len(out), -1))
+    _reduce_rows(frozen(source).ravel(), reduction, np.float32(baseline), out.reshape(len(out), -1))
     return out
 
 
@@ -129,27 +128,6 @@ def _reduce_rows(source: np.ndarray, reduction: Reduction, baseline: np.float32,
             taps = offsets[row * reduction.step : row * reduction.step + len(reduction.weights)]
             columns = min(_COLUMNS_AT_ONCE, width - x)
             weighted_sum(source, x, taps, reduction.weights, baseline, flat, row * width + x, columns)
-
-
-@kernel
-def _reduce_converted_rows(
-    source: np.ndarray, reduction: Reduction, baseline: np.float32, out: np.ndarray
-) -> None:
-    """Each row serves several outputs, so it waits in a ring as float32 less the baseline."""
-    rows, width = out.shape
-    taps, stride = len(reduction.weights), _RING_COLUMNS + 16
-    ring, slots, flat = aligned(taps * stride), np.arange(2 * taps) % taps * stride, out.ravel()
-    for x in range(0, width, _RING_COLUMNS):
-        columns, converted = min(_RING_COLUMNS, width - x), 0
-        for row in range(rows):
-            first = row * reduction.step
-            for tap in range(max(converted, first), first + taps):
-                given, slot = source[reduction.indices[tap] * width + x :], ring[slots[tap % taps] :]
-                for column in range(columns):
-                    slot[column] = np.float32(given[column]) - baseline
-            converted = first + taps
-            own = slots[first % taps :][:taps]
-            weighted_sum(ring, 0, own, reduction.weights, np.float32(0), flat, row * width + x, columns)
 
 
 @kernel

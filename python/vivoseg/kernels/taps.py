@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from vivoseg.kernels.compiled import kernel
+from vivoseg.kernels.compiled import kernel, row_kernel
 
 WIDE = 64
 """Values computed at once: enough independent vectors to hide the arithmetic's latency."""
@@ -134,7 +134,7 @@ def aligned(length: int) -> np.ndarray:
     return buffer[-np.intp(buffer.ctypes.data) // 4 % 16 :]
 
 
-@kernel
+@row_kernel
 def weighted_sum(
     source: np.ndarray,
     start: int,

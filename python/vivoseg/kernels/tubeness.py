@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vivoseg.kernels.compiled import finite_kernel, kernel
+from vivoseg.kernels.compiled import kernel, row_kernel
 from vivoseg.kernels.gaussian import Expansion
 from vivoseg.kernels.taps import aligned, weighted_sum
 
@@ -12,7 +12,7 @@ F = np.float32
 _COSINE = tuple(
     map(F, (0.577350143, -0.111098226, 0.053237545, -0.031453706, 0.017937867, -0.007527137, 0.001553606))
 )
-_RUN = 256
+_RUN, _CHUNK = 256, 16
 _SIZE, _MEAN, _VARIANCE, _DETERMINANT, _CENTRED = range(0, 5 * _RUN, _RUN)
 
 
@@ -49,7 +49,7 @@ def respond(
     line, phase = np.empty(len(along_x.indices), F), np.empty(len(along_x.indices), F)
     x_offsets = np.arange(along_x.weights.shape[1])
     margin = (len(line) - source.shape[2]) // 2
-    flat = source.ravel()
+    flat, flags = source.ravel(), np.zeros(-(-width // _CHUNK) * _CHUNK + _CHUNK, np.uint8)
 
     for ring in range(1 if planar else depth + 2):
         z = first_plane + ring
@@ -72,12 +72,14 @@ def respond(
             elif row >= 2 and ring >= 2:
                 before = smoothed[((ring - 2) % 3 * band + row - 2) * stride :]
                 middle = smoothed[((ring - 1) % 3 * band + row - 2) * stride :]
-                _tube_response(
-                    before, middle, smoothed[at - 2 * stride :], stride, scale, work, out[ring - 2, y - 2]
-                )
+                after, target = smoothed[at - 2 * stride :], out[ring - 2, y - 2]
+                if along_x.step == 1:
+                    _tube_response(before, middle, after, stride, scale, work, target)
+                else:
+                    _sparse_response(before, middle, after, stride, scale, work, flags, target)
 
 
-@kernel
+@row_kernel
 def _expand_line(
     line: np.ndarray, weights: np.ndarray, offsets: np.ndarray, phase: np.ndarray, out: np.ndarray, at: int
 ) -> None:
@@ -92,7 +94,7 @@ def _expand_line(
             out[np.uintp(at + shift + node * step)] = phase[node]
 
 
-@finite_kernel
+@row_kernel
 def _line_response(rows: np.ndarray, stride: int, scale: tuple[np.float32, ...], out: np.ndarray) -> None:
     """The magnitude of the larger eigenvalue, where that is negative. `rows` starts one row above."""
     _, sy, sx = scale
@@ -107,7 +109,52 @@ def _line_response(rows: np.ndarray, stride: int, scale: tuple[np.float32, ...],
         out[x] = response if mean < 0 else F(0)
 
 
-@kernel
+@row_kernel
+def _sparse_response(
+    before: np.ndarray,
+    middle: np.ndarray,
+    after: np.ndarray,
+    stride: int,
+    scale: tuple[np.float32, ...],
+    work: np.ndarray,
+    flags: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """After wide smoothing, long stretches of a row cannot respond, and are spared the eigenvalues."""
+    _flag_candidates(before[stride:], middle, after[stride:], stride, scale, flags, out)
+    words, start = flags.view(np.uint64), 0
+    for x in range(0, len(flags), _CHUNK):
+        if not words[x // 8] | words[x // 8 + 1]:
+            if start < x:
+                _tube_response(
+                    before[start:], middle[start:], after[start:], stride, scale, work, out[start:x]
+                )
+            start = x + _CHUNK
+
+
+@row_kernel
+def _flag_candidates(
+    before: np.ndarray,
+    middle: np.ndarray,
+    after: np.ndarray,
+    stride: int,
+    scale: tuple[np.float32, ...],
+    flags: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """The two highest eigenvalues must add up to less than 0, and no two of the diagonal add up to more."""
+    sz, sy, sx = scale
+    north, here, south = middle, middle[stride:], middle[2 * stride :]
+    for x in range(len(out)):
+        centre = here[x + 1]
+        xx = ((here[x] - centre) + (here[x + 2] - centre)) * (sx * sx)
+        yy = ((north[x + 1] - centre) + (south[x + 1] - centre)) * (sy * sy)
+        zz = ((before[x + 1] - centre) + (after[x + 1] - centre)) * (sz * sz)
+        flags[x] = max(xx + yy, max(xx, yy) + zz) < 0
+        out[x] = 0
+
+
+@row_kernel
 def _tube_response(
     before: np.ndarray,
     middle: np.ndarray,
@@ -128,7 +175,7 @@ def _tube_response(
         _with_second_eigenvalue(work, part)
 
 
-@finite_kernel
+@row_kernel
 def _invariants(
     before: np.ndarray,
     middle: np.ndarray,
@@ -168,12 +215,12 @@ def _invariants(
         work[_CENTRED + x] = _determinant(xx, yy, zz, xy, xz, yz)
 
 
-@finite_kernel
+@row_kernel
 def _determinant(xx: F, yy: F, zz: F, xy: F, xz: F, yz: F) -> F:
     return xx * (yy * zz - yz * yz) + xy * (xz * yz - xy * zz) + xz * (xy * yz - yy * xz)
 
 
-@finite_kernel
+@row_kernel
 def _lowest_eigenvalue(work: np.ndarray, out: np.ndarray) -> None:
     for x in range(len(out)):
         variance = work[_VARIANCE + x]
@@ -188,7 +235,7 @@ def _lowest_eigenvalue(work: np.ndarray, out: np.ndarray) -> None:
         out[x] = work[_MEAN + x] - spread * (cosine + np.sqrt(max(F(3) - F(3) * cosine * cosine, F(0))))
 
 
-@finite_kernel
+@row_kernel
 def _with_second_eigenvalue(work: np.ndarray, out: np.ndarray) -> None:
     """The other two come from their sum and product, since rounding would lose small ones in the cosines."""
     for x in range(len(out)):

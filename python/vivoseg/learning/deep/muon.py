@@ -45,17 +45,22 @@ class Muon(torch.optim.Optimizer):
             )
 
 
+def _newton_schulz(gram: Tensor) -> Tensor:
+    first, third, fifth = _NEWTON_SCHULZ
+    step = torch.addmm(gram, gram, gram, beta=third, alpha=fifth)
+    step.diagonal().add_(first)
+    return step
+
+
 def _orthogonal(matrix: Tensor) -> Tensor:
     """The steps work on the small Gram matrix, and their product is applied once."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonal(matrix.T).T
-    first, third, fifth = _NEWTON_SCHULZ
     gram = matrix @ matrix.T
     squared_norm = gram.trace().clamp(min=1e-24)
-    gram, product = gram / squared_norm, None
-    for remaining in reversed(range(5)):
-        step = torch.addmm(gram, gram, gram, beta=third, alpha=fifth)
-        step.diagonal().add_(first)
-        product = step if product is None else step @ product
-        gram = step @ gram @ step if remaining else gram
+    gram /= squared_norm
+    product = step = _newton_schulz(gram)
+    for _ in range(4):
+        gram = step @ gram @ step
+        product = (step := _newton_schulz(gram)) @ product
     return (product / squared_norm.sqrt()) @ matrix
