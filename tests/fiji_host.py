@@ -76,7 +76,7 @@ def java_command(folder, class_path, properties, gui):
 class Fiji:
     """A running Fiji that does what it is told. Its temporary files go into `temp`."""
 
-    def __init__(self, folder, gui=False, command=None):
+    def __init__(self, folder, gui=False, command=None, environment=()):
         self.temp = folder / "temp"
         self.temp.mkdir()
         self.printed = []
@@ -88,7 +88,7 @@ class Fiji:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=os.environ | own,
+            env=os.environ | own | dict(environment),
             cwd=folder,
             encoding="utf-8",
             errors="replace",

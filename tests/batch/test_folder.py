@@ -163,3 +163,18 @@ def test_validate_takes_the_options_of_segment_vessels():
     content = {"format": "vivoseg-parameters", "format_version": 1, "operation": "segment-vessels"}
     Path("p.json").write_text(json.dumps(content | {"parameters": {"sigma": [3]}}))
     assert settings_for(vivoseg.validate, {"params": "p.json"}).options["sigma"] == (3,)
+
+
+def test_what_is_measured_on_a_result_joins_its_inputs_row(run, image, column):
+    image("in/fish1.tif", rows=5)
+    image("in/fish2.tif", rows=8)
+    assert run("threshold in -o out") == 0
+    assert run("compare-masks out/fish1_mask.tif --reference in/fish2.tif --overlap-only -o out") == 0
+    assert column("foreground_fraction", float) == {"fish1": 0.25, "fish2": 0.4}
+    assert column("jaccard", float) == {"fish1": 5 / 8, "fish2": None}
+    # The same operation twice would need the same cells, so it keeps a row of its own.
+    assert run("threshold out/fish2_mask.tif --value 300 -o out") == 0
+    assert column("foreground_fraction", float) == {"fish1": 0.25, "fish2": 0.4, "fish2_mask": 0}
+    assert run("threshold in/fish1.tif --value 300 -o out") == 0
+    assert column("jaccard", float)["fish1"] is None
+    assert "has changed" in column("notes")["fish1_mask"]

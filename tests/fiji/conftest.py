@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from fiji_host import Fiji
+from fiji_sandbox import QUICK_JAVA
 
 
 def _running(tmp_path_factory, gui):
@@ -11,7 +12,7 @@ def _running(tmp_path_factory, gui):
         pytest.skip("needs Java and a Fiji: set VIVOSEG_FIJI to its folder")
     if gui and not shutil.which("xvfb-run"):
         pytest.skip("needs xvfb-run for Fiji's windows")
-    return Fiji(tmp_path_factory.mktemp("fiji"), gui)
+    return Fiji(tmp_path_factory.mktemp("fiji"), gui, environment=QUICK_JAVA)
 
 
 @pytest.fixture(scope="session")

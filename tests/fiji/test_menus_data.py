@@ -83,3 +83,21 @@ def test_params_repeats_a_run_on_the_open_image(headless, tmp_path):
         run("Tubeness (VivoSeg)", "params=[{tmp_path}/out/fish_run.json] dark=false");
         saveAs("Tiff", "{tmp_path}/again.tif");""")
     np.testing.assert_array_equal(vivoseg.read(tmp_path / "again.tif"), vivoseg.tubeness(stack, sigma=1.5))
+
+
+def test_each_kind_of_column_comes_back_from_fiji_as_it_went(headless, tmp_path):
+    table = pd.DataFrame(
+        {
+            "label": [1, 2**40, 3],
+            "exact": [0.1, -1e-300, np.inf],
+            "gaps": [1.5, np.nan, 2.0],
+            "Label": ["µ", "b", "1"],
+        }
+    )
+    columns = headless.jython(
+        "from vivoseg_fiji import tables\nresult = tables.columns_of(tables.table_of(columns))",
+        columns=exchange.described(table, tmp_path)["columns"],
+    )
+    pd.testing.assert_frame_equal(
+        exchange.received_table({"title": "", "columns": columns}), table, check_exact=True
+    )

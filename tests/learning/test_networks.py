@@ -12,6 +12,7 @@ from vivoseg.learning.deep.cases import cases_of
 from vivoseg.learning.deep.critic import Critic
 from vivoseg.learning.deep.folds import train_folds
 from vivoseg.learning.deep.inference import session
+from vivoseg.learning.deep.muon import _orthogonal
 from vivoseg.learning.deep.networks import build
 from vivoseg.learning.deep.planar import PlanarUNet
 from vivoseg.learning.deep.recipe import Recipe
@@ -75,3 +76,11 @@ def test_a_3d_network_gives_the_same_from_2d_layers(norm):
     network, volume = UNet(Shape(1, 2, [[1, 2, 2], [2, 2, 2]], 4, 0.1, norm)), torch.rand(1, 1, 6, 8, 12)
     network(3 * volume)  # So that the normalisation has statistics of its own.
     torch.testing.assert_close(PlanarUNet(network).eval()(volume), network.eval()(volume))
+
+
+@pytest.mark.parametrize("shape", [(16, 144), (40, 9)])
+def test_muon_evens_out_a_steps_directions(shape):
+    left, values, right = np.linalg.svd(np.random.default_rng(0).normal(size=shape), full_matrices=False)
+    uneven = left * np.geomspace(1e-4, 1e-6, len(values)) @ right
+    evened = left.T @ _orthogonal(torch.tensor(uneven, dtype=torch.float32)).numpy() @ right.T
+    assert np.abs(evened - np.eye(len(values))).max() < 0.35

@@ -36,3 +36,11 @@ def test_tuned_settings_carry_over_to_an_unseen_image(tmp_path):
 def test_empty_labels_are_refused():
     with pytest.raises(InputError, match="marks no vessel"):
         vivoseg.tune(np.eye(30), reference=np.zeros((30, 30), bool))
+
+
+@pytest.mark.parametrize("shape", [(90, 100), (14, 48, 50)])
+def test_trials_that_share_steps_score_as_fresh_runs(shape):
+    made = vivoseg.make_phantom(shape=shape, spacing=1, diameters=(6, 14), profile="hollow", seed=3)
+    for _, trial in vivoseg.tune(made.image, reference=made.mask).trials[::5].iterrows():
+        fresh = vivoseg.segment_vessels(made.image, **trial.drop("dice").dropna())
+        assert dice(fresh.mask, made.mask) == pytest.approx(trial["dice"])

@@ -54,3 +54,10 @@ def test_an_empty_mask_scores_zero_and_has_no_distance():
     assert (result.summary["centreline_dice"], result.summary["under_segmentation_rate"]) == (0, 1)
     assert np.isnan(result.summary["hausdorff_px"])
     assert result.notes == ["The mask is empty."]
+
+
+def test_overlap_counts_survive_long_runs_and_any_true_byte():
+    mask = np.full((301, 401), 254, np.uint8).view(bool)
+    reference = np.arange(mask.size).reshape(mask.shape) < 100_003
+    found = compare_masks(mask, reference=reference, overlap_only=True).summary
+    assert found["jaccard"] == pytest.approx(100_003 / mask.size, rel=1e-12)

@@ -1,10 +1,16 @@
-"""ImageJ's tables, to and from lists of [heading, cells]."""
+"""ImageJ's tables, to and from lists of [heading, cells].
 
+Jython takes microseconds for each cell, so a column of numbers may travel as one text: doubles in Base64.
+"""
+
+import jarray
 from ij import WindowManager
 from ij.measure import ResultsTable
 from ij.plugin.filter import Analyzer
 from ij.text import TextWindow
 from java.lang import Double
+from java.nio import ByteBuffer
+from java.util import Arrays, Base64
 
 RESULTS = "Results"
 _set_aside = {}
@@ -26,7 +32,13 @@ def _cells(table, heading):
     column, rows = table.getColumnIndex(heading), range(table.size())
     if column == ResultsTable.COLUMN_NOT_FOUND:
         return [table.getLabel(row) for row in rows]
-    cells = list(table.getColumnAsDoubles(column))
+    numbers = table.getColumnAsDoubles(column)
+    # A cell with text holds NaN as its number.
+    if not Double.isNaN(Arrays.stream(numbers).sum()):
+        packed = ByteBuffer.allocate(8 * len(numbers))
+        packed.asDoubleBuffer().put(numbers)
+        return Base64.getEncoder().encodeToString(packed.array())
+    cells = list(numbers)
     for row in rows:
         if Double.isNaN(cells[row]):
             text = table.getStringValue(column, row)
@@ -37,7 +49,14 @@ def _cells(table, heading):
 def table_of(columns):
     table = ResultsTable()
     table.setPrecision(6)
-    _append(table, columns)
+    for heading, cells in columns:
+        if isinstance(cells, list):
+            _set_cells(table, heading, 0, cells)
+        else:
+            packed = ByteBuffer.wrap(Base64.getDecoder().decode(cells)).asDoubleBuffer()
+            numbers = jarray.zeros(packed.remaining(), "d")
+            packed.get(numbers)
+            table.setValues(heading, numbers)
     return table
 
 
@@ -81,10 +100,14 @@ def _append(table, columns):
     given = {heading for heading, _ in columns}
     earlier = [name for name in table.getHeadings() if table.getColumnIndex(name) >= 0]
     for heading, cells in columns + [[name, [None] * count] for name in earlier if name not in given]:
-        start = first
-        if heading not in earlier:
-            table.getFreeColumn(heading)
-            start, cells = 0, [None] * first + cells
-        column = table.getColumnIndex(heading)
-        for row, cell in enumerate(cells, start):
-            table.setValue(column, row, Double.NaN if cell is None else cell)
+        if heading in earlier:
+            _set_cells(table, heading, first, cells)
+        else:
+            _set_cells(table, heading, 0, [None] * first + cells)
+
+
+def _set_cells(table, heading, start, cells):
+    table.getFreeColumn(heading)
+    column, set_value = table.getColumnIndex(heading), table.setValue
+    for row, cell in enumerate(cells, start):
+        set_value(column, row, Double.NaN if cell is None else cell)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vivoseg.batch import records
+from vivoseg.batch.inputs import Input
 from vivoseg.io.tables import write_records
 
 _INTERRUPTED = "The run was interrupted here; repeat it."
@@ -34,6 +35,11 @@ class Row:
     @property
     def operations(self) -> frozenset[str]:
         return self.joined_operations.union(self.record)
+
+    def is_current(self) -> bool:
+        """Whether its inputs are still what the figures were measured on."""
+        read = [each for entry in self.record.values() for each in entry["inputs"] if "sha256" in each]
+        return all(Input.file(Path(each["path"])).is_as_recorded(each) for each in read)
 
     def joined_by(self, other: "Row") -> "Row":
         return replace(
@@ -106,7 +112,10 @@ class Summary:
             maker = made_by.get(row.own_input or "") if stem not in row.record else None
             first = maker and joined.get(maker.stem)
             if first and first is not row and not first.operations & row.operations:
-                joined[first.stem] = first.joined_by(joined.pop(stem))
+                if row.is_current():
+                    joined[first.stem] = first.joined_by(joined.pop(stem))
+                else:
+                    row.notes.append("Its input has changed since; repeat the operation.")
         return list(joined.values())
 
     def write(self, path: Path) -> None:

@@ -1,5 +1,6 @@
 """One call of an operation: reading, computing, and writing the results aside. Any process can do it."""
 
+import gc
 import json
 import os
 import threading
@@ -108,6 +109,9 @@ def run_task(task: Task, staging: Path | None) -> Staged:
         if os.environ.get("VIVOSEG_TRACEBACK") and not isinstance(error, InputError | UsageError):
             raise
         return Staged(error=one_line(error), wrong_usage=isinstance(error, UsageError))
+    finally:
+        # A few objects in a cycle can hold a whole image, and the command line collects seldom.
+        gc.collect(0)
 
 
 def _run(task: Task, staging: Path | None) -> Staged:

@@ -1,6 +1,7 @@
 """The entry point. Listing the commands loads none of them."""
 
 import difflib
+import gc
 import importlib
 import os
 import shutil
@@ -14,6 +15,7 @@ from vivoseg.cli.console import prepare_streams
 from vivoseg.core.catalog import catalog
 from vivoseg.core.errors import Cancelled, UsageError, one_line
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 # Commands that are no operations: the module whose `main(arguments)` runs each, and its summary.
 COMMANDS = {
     "demo": ("vivoseg.cli.demo", "Run a workflow on a simulated image: vessels, niche, echo, lung or larva."),
@@ -68,4 +70,8 @@ def main(arguments: Sequence[str]) -> int:
 
 def run() -> None:
     prepare_streams()
-    sys.exit(main(sys.argv[1:]))
+    # Searching the libraries' objects for garbage, as they load and at exit, takes a fifth of a short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

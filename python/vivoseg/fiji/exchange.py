@@ -23,6 +23,7 @@ Description = dict[str, Any]
 Columns = list[tuple[str, list[Any]]]
 
 _IMAGEJ_AXES = "TZCYX"
+_JAVA_DOUBLE = ">f8"
 _SIGNED_SHIFT = 32768
 _WHOLE_IN_FLOAT32 = 2**24
 
@@ -95,7 +96,11 @@ def received_table(sent: Description) -> Table:
     return table
 
 
-def _narrowed(cells: list[Any]) -> list[Any]:
+def _narrowed(cells: list[Any] | str) -> list[Any] | np.ndarray:
+    if isinstance(cells, str):
+        values = np.frombuffer(base64.b64decode(cells), _JAVA_DOUBLE).astype(float)
+        is_whole = ((values == values.round()) & (np.abs(values) < 2**63)).all()
+        return values.astype(np.int64) if is_whole else values
     whole = [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in cells]
     if any(isinstance(cell, str) for cell in cells):
         return [cell if cell is None else str(cell) for cell in whole]
@@ -116,11 +121,16 @@ def described(result: Any, path: Path) -> Description:
         return {"kind": "rois", "rois": [base64.b64encode(roi_to_bytes(roi)).decode() for roi in result]}
     if isinstance(result, list):
         return {"kind": "table", "columns": columns_of(result)}
-    plain = result.astype(object).where(result.notna(), None)
-    return {
-        "kind": "table",
-        "columns": [(str(name), list(map(_cell, cells))) for name, cells in plain.items()],
-    }
+    return {"kind": "table", "columns": [(str(name), _column(cells)) for name, cells in result.items()]}
+
+
+def _column(cells: Any) -> list[Any] | str:
+    """Numbers go as one text, since Jython is slow at each cell."""
+    if len(cells) and cells.dtype.kind in "biuf":
+        return base64.b64encode(
+            cells.to_numpy(float, na_value=np.nan).astype(_JAVA_DOUBLE).tobytes()
+        ).decode()
+    return [*map(_cell, cells.astype(object).where(cells.notna(), None))]
 
 
 def columns_of(rows: Sequence[dict[str, Any]]) -> Columns:

@@ -41,7 +41,6 @@ def classify(
     min_confidence
         Call an object `unsure` below this confidence. Default: 0.7 for larvae, and else 0.
     """
-    from vivoseg.learning import drawing
     from vivoseg.learning.classifier import NO_LARVA, UNSURE, Classifier
     from vivoseg.learning.columns import is_of_larvae
     from vivoseg.steps.object_labels import described_by, relabelled
@@ -74,6 +73,8 @@ def classify(
         notes=calls.notes,
     )
     if labels is not None:
+        from vivoseg.learning import drawing
+
         objects, listed = described_by(table, labels, name)
         painted = relabelled(objects.volume, listed, numbers.astype(np.min_scalar_type(len(names))))
         class_map = result.class_map = objects.like(stored(painted, "Painting classes"))

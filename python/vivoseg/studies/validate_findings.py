@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.signal import find_peaks
 
 from vivoseg.core.image import Image
 from vivoseg.core.results import Figure
+from vivoseg.steps.extrema import turning_points
 from vivoseg.steps.tubeness import tubeness
 from vivoseg.validation.compare_masks import compare_masks
 from vivoseg.validation.phantom import make_phantom
@@ -81,7 +81,8 @@ def _across(section: np.ndarray) -> np.ndarray:
 def _peaks(section: np.ndarray) -> np.ndarray:
     """Their distances from the tube's axis, in µm."""
     values = _across(section)
-    return find_peaks(values, prominence=_PROMINENCE * np.ptp(values))[0] - len(values) // 2
+    turns = np.array(turning_points(values, _PROMINENCE * np.ptp(values)), int)
+    return turns[1:-1][values[turns[1:-1]] > values[turns[2:]]] - len(values) // 2
 
 
 def _draw(sections: dict[str, list[np.ndarray]]) -> Any:
