@@ -9,6 +9,7 @@ and their peers are in cases/. Macros, and Fiji as a peer, need VIVOSEG_FIJI.
 
 import argparse
 import gc
+import math
 import os
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
 from cases import WORKFLOW, Case, Order, all_cases
@@ -72,6 +74,10 @@ def best_of(run: Callable[[], float]) -> float:
     return min(times)
 
 
+def quickest(*rounds: list[float]) -> list[float]:
+    return [min(times) for times in zip_longest(*rounds, fillvalue=math.inf)]
+
+
 def trials_of(case: Case, given: argparse.Namespace, scratch: Path) -> list[Trial]:
     trials = []
     for size in (WARM_UP, SMALL, LARGE):
@@ -101,8 +107,12 @@ def measured(case: Case, trials: list[Trial], given: argparse.Namespace, fiji: F
     calls = (small.call, large.call)
     outcome = Outcome(case, [call.description for call in calls], [call.size for call in calls])
     warm_up.python()
-    outcome.seconds["python"] = [best_of(small.python), best_of(large.python)]
-    outcome.peers = time_peers(trials, given.patience)
+    # In turns, since a machine's speed drifts.
+    for _ in range(given.rounds):
+        ours = [best_of(small.python), best_of(large.python)]
+        outcome.seconds["python"] = quickest(ours, outcome.seconds.get("python", []))
+        for name, theirs in time_peers(trials, given.patience).items():
+            outcome.peers[name] = quickest(theirs, outcome.peers.get(name, []))
     if "command" in given.front_ends and not case.variant:
         first, second = small.command(), large.command()
         # A command that had to compile a loop shows by taking longer on the smaller input.
@@ -183,7 +193,8 @@ def arguments() -> argparse.Namespace:
     add("--front-ends", nargs="+", choices=FRONT_ENDS, default=[*FRONT_ENDS], help="Python always runs")
     add("--seed", type=int, default=1)
     add("--scale", type=float, default=1.0, help="multiplies every size, down to the least that works")
-    add("--patience", type=float, default=6.0, help="the seconds that a peer may take on the large input")
+    add("--rounds", type=int, default=2, help="how often Python and the peers take turns")
+    add("--patience", type=float, default=12.0, help="the seconds that a peer may take on the large input")
     add("--cache", type=Path, help="a folder that keeps the simulated inputs; delete it to make them anew")
     add("--prepare", action="store_true", help="fill the cache, run each command once, and time nothing")
     given = parser.parse_args()

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -84,7 +85,8 @@ def test_the_weights_for_fine_tuning_are_those_of_the_graph():
 def test_the_training_script_makes_a_model_like_ours(tmp_path):
     pytest.importorskip("torch")
     script, path = Path(__file__).parents[2] / "training" / "train_vessel_model.py", tmp_path / "new.vivoseg"
-    subprocess.run([sys.executable, script, path, "--epochs=1", "--steps=2"], check=True)
+    command = [sys.executable, script, path, "--epochs=1", "--steps=2"]
+    subprocess.run(command, check=True, env=os.environ | {"NUMBA_OPT": "0"})
     assert replace(load_model(path).card, data={}) == replace(load_model(SHIPPED).card, data={})
 
 
