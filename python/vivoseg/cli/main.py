@@ -73,5 +73,6 @@ def run() -> None:
     # Searching the libraries' objects for garbage, as they load and at exit, takes a fifth of a short run.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = main(sys.argv[1:])
-    gc.freeze()
+    if "torch" not in sys.modules:  # Its Triton would print a page about the objects that are left.
+        gc.freeze()
     sys.exit(status)

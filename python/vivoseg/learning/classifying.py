@@ -41,6 +41,8 @@ def classify(
     min_confidence
         Call an object `unsure` below this confidence. Default: 0.7 for larvae, and else 0.
     """
+    import pandas as pd
+
     from vivoseg.learning.classifier import NO_LARVA, UNSURE, Classifier
     from vivoseg.learning.columns import is_of_larvae
     from vivoseg.steps.object_labels import described_by, relabelled
@@ -50,7 +52,7 @@ def classify(
     names = [*trained.classes, UNSURE]
     numbers = np.where(calls.numbers > 0, calls.numbers, len(names))
     called = {
-        "predicted_class": trained.names(calls.numbers),
+        "predicted_class": pd.Series(names).array.take(numbers - 1),
         "class_number": numbers,
         "confidence": calls.confidence,
     }
