@@ -149,3 +149,9 @@ def test_names_are_drawn_as_text():
 def test_unclear_tables_are_refused(table, options, message):
     with pytest.raises(InputError, match=message):
         compare_groups(table, **options)
+
+
+def test_a_mistyped_column_lists_only_the_users_own():
+    table = pd.DataFrame({"genotype": list("aabb"), "length": [1.0, 2, 4, 6]})
+    with pytest.raises(InputError, match=r"no column 'genotyp'; it has genotype, length\.$"):
+        compare_groups([table], group="genotyp")

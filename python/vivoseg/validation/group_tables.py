@@ -8,7 +8,7 @@ import pandas as pd
 
 from vivoseg.core.errors import InputError
 from vivoseg.core.text import listed
-from vivoseg.io.sheets import column_named, plain_name
+from vivoseg.io.sheets import column_named, find_column, plain_name
 from vivoseg.validation import columns
 from vivoseg.validation.columns import ANIMALS, FILES, REMARKS, categories, chosen_column, names
 
@@ -34,6 +34,9 @@ def animal_values(
     parts = any(columns.holds_parts(table, group) for table in tables)
     sources = [columns.source_name(table) or f"table {number}" for number, table in enumerate(tables, 1)]
     table = _with_sheet(_joined(tables, sources, notes), samples, sources, notes)
+    for name in (animal, group, *(value or ())):
+        if name and not find_column(table.columns, name):
+            column_named(table.drop(columns=_SOURCE), name)  # Refuses it, and lists the user's own columns.
     animal = chosen_column(table, animal, f"{ANIMALS}|{FILES}")
     if animal is None and not parts:
         animal = next((c for c in table.columns if plain_name(c) in ("id", "pair")), None)
